@@ -1,0 +1,1 @@
+"""What is looked at: figures and the HTML report."""

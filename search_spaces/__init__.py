@@ -1,0 +1,1 @@
+"""What can be chosen: trees, attributes, Optuna spaces and presets."""

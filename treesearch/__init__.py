@@ -1,0 +1,1 @@
+"""What is run: commands, data, search stages, fusion, tracking and the registry."""

@@ -1,0 +1,5 @@
+"""The `import` and `inspect` commands."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,35 @@
+"""The options and the two output forms that all commands share."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from rich.console import Console
+
+WorkspaceOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace",
+        help="The workspace folder. Default: $TREESEARCH_WORKSPACE, else ./treesearch-workspace.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
+
+Result = TypeVar("Result", bound=Mapping[str, Any])
+
+
+def respond(
+    work: Callable[[], Result], show: Callable[[Console, Result], None], as_json: bool
+) -> None:
+    """Do `work` and print its result. What libraries print meanwhile goes to stderr."""
+    with redirect_stdout(sys.stderr):
+        result = work()
+    if as_json:
+        print(json.dumps(result))
+    else:
+        # Markup and emoji are off so that users' text stays text.
+        show(Console(markup=False, emoji=False, highlight=False, soft_wrap=True), result)
