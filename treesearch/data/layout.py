@@ -23,6 +23,9 @@ class Layout:
     def dimensions(self) -> int:
         return 3 if "z" in self.axes else 2
 
+    def __str__(self) -> str:
+        return f"{self.name} ({len(self.joints)} joints; {', '.join(self.axes)})"
+
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Layout":
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""

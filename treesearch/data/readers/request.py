@@ -1,0 +1,57 @@
+"""What a reader is asked to read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from treesearch.data.layout import Layout
+from treesearch.data.layouts import mismatch
+from treesearch.data.text import natural_order
+from treesearch.errors import UserError
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    path: Path
+    layout: Layout | None = None
+    labelled: bool = True
+    axes_from_data: bool = False
+    """Set for a built-in layout named without axes: `mediapipe33` may be 2D or 3D."""
+
+    def fixed_layout(self, own: Layout) -> Layout:
+        """The layout for a format that always holds `own`. Only its bones may be changed."""
+        if self.layout and (self.layout.joints, self.layout.axes) != (own.joints, own.axes):
+            raise mismatch(own, self.layout)
+        return self.layout or own
+
+    def files(self, *endings: str) -> list[Path]:
+        """The file that was named, or the files with these endings anywhere under the folder."""
+        if self.path.is_file():
+            return [self.path]
+        found = [path for path in _walk(self.path, set()) if path.name.lower().endswith(endings)]
+        if not found:
+            raise UserError(
+                f"There is no {' or '.join(endings)} file under {self.path}. "
+                "Check the folder and the format."
+            )
+        return sorted(found, key=lambda path: natural_order(path.as_posix()))
+
+    def clip_id(self, path: Path) -> str:
+        """A clip's path under the source, without the extension."""
+        under = Path(path.absolute().name) if path == self.path else path.relative_to(self.path)
+        return (under if path.is_dir() else under.with_suffix("")).as_posix()
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file is one that macOS, Office or an editor left behind."""
+    return name.startswith((".", "~$", "__MACOSX"))
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Every file, also behind links to folders, which is how large datasets are often kept."""
+    if (real := folder.resolve()) in visited:
+        return
+    visited.add(real)
+    for path in sorted(folder.iterdir()):
+        if not is_litter(path.name):
+            yield from _walk(path, visited) if path.is_dir() else [path]

@@ -1,0 +1,74 @@
+"""Clips that are whole pose files, or scenes cut from them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, groupby
+from pathlib import Path
+
+import numpy as np
+
+from treesearch.data.cleaning import LayoutMismatch
+from treesearch.data.clips import UNREADABLE, Clip, Skipped, Source
+from treesearch.data.layout import Layout
+from treesearch.data.parallel import map_in_order
+from treesearch.data.readers.pose_files import open_recording
+from treesearch.data.readers.request import Request
+from treesearch.errors import UserError
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    clip: Clip
+    path: Path
+    start: int | None = None
+    end: int | None = None
+    """The first frame after the scene."""
+
+
+def read_scenes(request: Request, scenes: list[Scene], protocols: Mapping[str, str]) -> Source:
+    layout = _layout(request, scenes)
+    # Neighbouring rows that name one file share one reading of it.
+    jobs = (list(group) for _, group in groupby(scenes, key=lambda scene: scene.path))
+    clips: Iterator[list[Clip | Skipped]] = map_in_order(partial(_load, layout), jobs)
+    return Source(
+        layout=layout, count=len(scenes), clips=chain.from_iterable(clips), protocols=protocols
+    )
+
+
+def _layout(request: Request, scenes: list[Scene]) -> Layout:
+    """The layout that was asked for, completed from the first file that can be read."""
+    if request.layout and not request.axes_from_data:
+        return request.layout
+    errors = []
+    for path in dict.fromkeys(scene.path for scene in scenes):
+        try:
+            recording = open_recording(path, request.layout)
+        except UNREADABLE as error:
+            errors.append(error)
+        else:
+            return recording.layout_for(request)
+    if isinstance(errors[0], LayoutMismatch):
+        raise errors[0]
+    raise UserError(f"None of the {len(scenes)} clips can be used. {errors[0]}")
+
+
+def _load(layout: Layout, scenes: list[Scene]) -> list[Clip | Skipped]:
+    try:
+        recording = open_recording(scenes[0].path, layout)
+        bodies = recording.fitted(layout)
+    except UNREADABLE as error:
+        return [scene.clip.skipped(error) for scene in scenes]
+    cut = partial(_cut, bodies, recording.first_frame)
+    return [scene.clip.loaded(partial(cut, scene), layout) for scene in scenes]
+
+
+def _cut(bodies: np.ndarray, first_frame: int, scene: Scene) -> np.ndarray:
+    start = max((scene.start or 0) - first_frame, 0)
+    end = len(bodies) if scene.end is None else scene.end - first_frame
+    if len(bodies) and (start >= len(bodies) or end <= 0):
+        raise UserError(
+            f"The scene is outside its recording, which has the frames {first_frame} to "
+            f"{first_frame + len(bodies) - 1}. Check its start, end and fps."
+        )
+    return bodies[start:end]

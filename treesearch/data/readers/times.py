@@ -1,0 +1,60 @@
+"""The `start`, `end`, `start_frame`, `end_frame` and `fps` cells of a manifest row."""
+
+import re
+from collections.abc import Mapping
+
+from treesearch.errors import UserError
+
+_NUMBER = r"(?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)"
+_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
+
+
+def frame_range(row: Mapping[str, str]) -> tuple[int | None, int | None]:
+    """A scene's first frame and the first frame after it. None is the recording's own limit."""
+    start, end = _frame(row, "start"), _frame(row, "end")
+    if end is not None and end <= (start or 0):
+        raise UserError(f"the scene ends at frame {end}, which is not after its start. Fix `end`.")
+    return start, end
+
+
+def _frame(row: Mapping[str, str], edge: str) -> int | None:
+    time, frame = row.get(edge, ""), row.get(f"{edge}_frame", "")
+    if frame:
+        if not re.fullmatch(r"\d{1,12}([.,]0{1,2})?", frame):
+            raise UserError(f"{edge}_frame is {frame!r}. Give a whole number, as plain digits.")
+        return int(re.split("[.,]", frame)[0])
+    if not time:
+        return None
+    seconds = _seconds(time, edge)
+    if not row.get("fps"):
+        raise UserError(
+            f"{edge} is a time, and there is no frame rate. Add an fps column, or count frames "
+            "in start_frame and end_frame."
+        )
+    if not (fps := _number(row["fps"], "fps", "the frames per second, such as 29.97")):
+        raise UserError("fps is 0. Give the frames per second, such as 29.97.")
+    return round(seconds * fps)
+
+
+def _seconds(text: str, column: str) -> float:
+    if not (clock := _CLOCK.fullmatch(text)):
+        return _number(text, column, "seconds, mm:ss or h:mm:ss")
+    hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+    if hours and not seconds and len(clock[1]) == 2:
+        # A spreadsheet reads a typed 1:30 as half past one and saves it as 01:30:00.
+        raise UserError(
+            f"{column} is {text!r}, which may be minutes and seconds that a spreadsheet turned "
+            "into hours and minutes. Give seconds."
+        )
+    return 3600 * hours + 60 * minutes + seconds
+
+
+def _number(text: str, column: str, expected: str) -> float:
+    if not re.fullmatch(_NUMBER, text):
+        raise UserError(f"{column} is {text!r}. Give {expected}.")
+    if column != "fps" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise UserError(
+            f"{column} is {text!r}, where the comma may mark decimals or thousands. "
+            "Use a decimal point and no separator for thousands."
+        )
+    return float(text.replace(",", "."))

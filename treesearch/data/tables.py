@@ -1,0 +1,110 @@
+"""CSV and xlsx tables as people save them: any usual separator, titles and blank rows."""
+
+import csv
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+from treesearch.data import limits
+from treesearch.data.text import read_text
+from treesearch.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas
+
+Row = tuple[int, list[str]]
+"""A row's number in its file, from 1, and its cells without the spaces around them."""
+
+WORKBOOKS = (".xlsx", ".xlsm")
+SUFFIXES = (".csv", ".tsv", *WORKBOOKS)
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 30
+
+
+def read_table(path: str | Path, required: Sequence[str]) -> "pandas.DataFrame":
+    """Read the table whose header has the `required` columns, as strings under lower-case names.
+
+    An empty cell is "". The index holds each row's number in the file, for messages.
+    """
+    import pandas
+
+    path = Path(path)
+    wanted = {name.lower() for name in required}
+
+    def is_header(cells: list[str]) -> bool:
+        return wanted <= {cell.lower() for cell in cells} if wanted else sum(map(bool, cells)) > 1
+
+    header, rows = find_table(path, is_header, f"the columns {', '.join(required)}")
+    names = [cell.lower() for cell in header]
+    if repeated := [name for name in names if name and names.count(name) > 1]:
+        raise UserError(f"{path} has two columns called {repeated[0]!r}. Rename or delete one.")
+    records = {}
+    for number, cells in rows:
+        if any(cells[len(names) :]):
+            raise UserError(
+                f"{path}, row {number}: there are more cells than the header has columns. "
+                "Put quotes around a value that holds the separator."
+            )
+        if [cell.lower() for cell in cells] != names:
+            records[number] = (cells + [""] * len(names))[: len(names)]
+        limits.check_count(len(records), limits.CLIPS, f"rows in {path}", "Split the table.")
+    table = pandas.DataFrame(list(records.values()), list(records), names, dtype=str)
+    return table[[name for name in names if name]]
+
+
+def find_table(
+    path: Path, is_header: Callable[[list[str]], bool], expected: str
+) -> tuple[list[str], Iterator[Row]]:
+    """Return the first row that `is_header` accepts and the rows below it that are not blank."""
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise UserError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
+    readings = _sheets(path) if path.suffix.lower() in WORKBOOKS else _separated(path)
+    widest: list[str] = []
+    for reading in readings:
+        stripped = ((number, [cell.strip() for cell in cells]) for number, cells in reading)
+        rows = (row for row in stripped if any(row[1]))
+        for _, cells in islice(rows, _TITLE_ROWS):
+            if is_header(cells):
+                return cells, rows
+            widest = max(widest, cells, key=len)
+    found = f"it has {', '.join(widest)[:200]!r}" if widest else "it is empty"
+    raise UserError(f"{path} needs a header row with {expected}, but {found}.")
+
+
+def _separated(path: Path) -> Iterator[Iterable[Row]]:
+    """The file as read with each separator in turn."""
+    text = read_text(path)
+    for separator in _SEPARATORS:
+        yield _split(path, text, separator)
+
+
+def _split(path: Path, text: str, separator: str) -> Iterator[Row]:
+    lines = (match.group() for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, cells
+    except csv.Error as error:
+        raise UserError(f"{path}, row {reader.line_num}: {error}. Check its quotes.") from error
+
+
+def _sheets(path: Path) -> Iterator[Iterable[Row]]:
+    import openpyxl
+
+    try:
+        limits.check_file(path, limits.WORKBOOK_BYTES)
+        with path.open("rb") as file:
+            with warnings.catch_warnings(action="ignore"):
+                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            for sheet in sorted(book.worksheets, key=lambda s: s.sheet_state != "visible"):
+                # Some programs write a wrong size into the sheet.
+                sheet.reset_dimensions()
+                rows = enumerate(sheet.iter_rows(values_only=True), start=1)
+                yield [(n, ["" if v is None else str(v) for v in row]) for n, row in rows]
+    except (BadZipFile, KeyError, OSError, ParseError) as error:
+        raise UserError(f"{path} cannot be read as a workbook: {error}.") from error

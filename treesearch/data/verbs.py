@@ -1,0 +1,89 @@
+"""`import` and `inspect`, as functions that return what `--json` prints."""
+
+from collections.abc import Iterator
+from dataclasses import replace as with_fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from treesearch.data.clips import Clip, Skipped, Source
+from treesearch.data.dataset import Dataset, dataset_path, open_dataset
+from treesearch.data.layout import Layout
+from treesearch.data.layouts import built_in, load_layout
+from treesearch.data.protocols import protocol_names
+from treesearch.data.readers import open_source
+from treesearch.data.readers.request import Request
+from treesearch.data.store import store_dataset
+
+
+def import_dataset(
+    format: str,
+    source: str | Path,
+    *,
+    name: str,
+    layout: str | Path | Layout | None = None,
+    workspace: str | Path | None = None,
+    replace: bool = False,
+) -> dict[str, Any]:
+    """Read, clean and store the clips of `source` as the dataset `name`.
+
+    A different dataset of that name is overwritten only with `replace`.
+    """
+    path = dataset_path(name, workspace)
+    request = Request(
+        Path(source),
+        load_layout(layout) if isinstance(layout, str | Path) else layout,
+        axes_from_data=isinstance(layout, str) and built_in(layout) is not None,
+    )
+    opened = open_source(format, request)
+    store_dataset(path, with_fields(opened, clips=_with_progress(opened)), format.lower(), replace)
+    return _summary(Dataset(path))
+
+
+def inspect_dataset(name: str, *, workspace: str | Path | None = None) -> dict[str, Any]:
+    """Describe a dataset."""
+    return _summary(open_dataset(name, workspace))
+
+
+def _with_progress(source: Source) -> Iterator[Clip | Skipped]:
+    console = Console(stderr=True)
+    yield from track(
+        source.clips,
+        "Importing",
+        source.count,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
+
+def _summary(dataset: Dataset) -> dict[str, Any]:
+    counts = np.bincount(dataset.labels + 1, minlength=len(dataset.classes) + 1).tolist()
+    return {
+        "name": dataset.name,
+        "format": dataset.source_format,
+        "fingerprint": dataset.fingerprint,
+        "layout": dataset.layout.name,
+        "joints": len(dataset.layout.joints),
+        "axes": list(dataset.layout.axes),
+        "clips": len(dataset),
+        "classes": list(dataset.classes),
+        "clips_per_class": dict(zip(dataset.classes, counts[1:], strict=True)),
+        "unlabelled": counts[0],
+        "subjects": dataset.subject_count,
+        "people": dataset.people,
+        "two_person_clips": int((dataset.people_per_clip == 2).sum()),
+        "frames": {
+            "min": int(dataset.frames.min()),
+            "median": int(np.median(dataset.frames)),
+            "max": int(dataset.frames.max()),
+        },
+        "missing_joints": float(np.average(dataset.missing, weights=dataset.frames)),
+        "columns": list(dataset.columns),
+        "protocols": protocol_names(dataset),
+        "skipped": dataset.skipped,
+        "duplicates": [[dataset.clips[clip] for clip in group] for group in dataset.copies],
+    }
