@@ -48,13 +48,16 @@ def import_command(
 @commands.command("inspect")
 def inspect_command(
     name: Annotated[str, typer.Argument(help="The dataset's name.", metavar="DATA")],
+    out: Annotated[
+        Path | None, typer.Option(help="Where to draw (.png, .svg, .pdf). Default: the workspace.")
+    ] = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Describe a dataset and draw a few of its clips."""
     from treesearch.data.verbs import inspect_dataset
 
-    respond(lambda: inspect_dataset(name, workspace=workspace), _show_inspection, as_json)
+    respond(lambda: inspect_dataset(name, workspace=workspace, out=out), _show_inspection, as_json)
 
 
 def _show_import(console: Console, facts: Mapping[str, Any]) -> None:
@@ -75,6 +78,7 @@ def _show_inspection(console: Console, facts: Mapping[str, Any]) -> None:
     for label, count in facts["clips_per_class"].items():
         console.print(_printable(f"{count:>8,}  {label}"))
     _show_problems(console, facts)
+    console.print(_printable(f"A few clips are drawn in {facts['figure']}"))
 
 
 def _show_overview(console: Console, facts: Mapping[str, Any]) -> None:

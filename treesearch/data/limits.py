@@ -14,6 +14,7 @@ VALUES = 250_000_000
 TEXT_BYTES = 1_000_000_000
 WORKBOOK_BYTES = 200_000_000
 LAYOUT_BYTES = 1_000_000
+PICKLE_BYTES = 64_000_000_000
 
 
 def check_count(count: int, limit: int, what: str, fix: str) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 from treesearch.data.layout import Layout
 from treesearch.data.tracks import follow_crowd, untangle_pair
 
-_FLICKER_FRAMES = 11
+# A body seen this briefly beside a lasting one is a false detection. Keyed by dimensions.
+_FLICKER_FRAMES = {2: 3, 3: 11}
 _FLICKER_SHARE = 0.25
 # NTU's usual preprocessing drops a body that is this wide for its height in this share of frames.
 _SQUAT_RATIO = 0.8
@@ -19,6 +20,7 @@ _SQUAT_SHARE = 0.7
 # Motion as a share of body size. Depth cameras jitter far more than 2D pose estimators.
 _STILL = {2: 0.02, 3: 0.1}
 _FROZEN = 0.004
+_FRAMES_TO_JUDGE = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,9 @@ def choose_people(bodies: np.ndarray, layout: Layout) -> np.ndarray:
     pair = untangle_pair(bodies, present, layout)
     present = presence(pair)
     figures = [_figure(pair[present[:, slot], slot], layout) for slot in (0, 1)]
-    return pair[:, _ranked(figures)]
+    longest = max(figure.frames for figure in figures)
+    brief = min(_FLICKER_FRAMES[layout.dimensions], _FLICKER_SHARE * longest)
+    return pair[:, _ranked(figures, [slot for slot in (0, 1) if figures[slot].frames > brief])]
 
 
 def _without_repeats(bodies: np.ndarray) -> np.ndarray:
@@ -64,7 +68,7 @@ def _two_of_a_crowd(bodies: np.ndarray, layout: Layout) -> np.ndarray:
     figures = [_figure(bodies[frames, slots], layout) for frames, slots in tracks]
     pair = np.full((len(bodies), 2, *bodies.shape[2:]), np.nan, np.float32)
     taken = np.zeros((len(bodies), 2), bool)
-    for index in _ranked(figures, keep_flickers=True):
+    for index in _ranked(figures, list(range(len(figures)))):
         frames, slots = tracks[index]
         if taken[frames].all(axis=1).any():
             continue
@@ -75,14 +79,9 @@ def _two_of_a_crowd(bodies: np.ndarray, layout: Layout) -> np.ndarray:
     return pair
 
 
-def _ranked(figures: list[_Figure], keep_flickers: bool = False) -> list[int]:
-    """The figures that are people, the most prominent first. Never none."""
-    kept = list(range(len(figures)))
-    if not keep_flickers:
-        longest = max(figure.frames for figure in figures)
-        brief = min(_FLICKER_FRAMES, _FLICKER_SHARE * longest)
-        kept = [i for i in kept if figures[i].frames > brief or figures[i].frames == longest]
-    kept = [i for i in kept if not figures[i].furniture] or kept
+def _ranked(figures: list[_Figure], among: list[int]) -> list[int]:
+    """Those that are not furniture, unless all are, the most prominent first."""
+    kept = [i for i in among if not figures[i].furniture] or among
     return sorted(kept, key=lambda i: -figures[i].prominence)
 
 
@@ -97,14 +96,22 @@ def _figure(poses: np.ndarray, layout: Layout) -> _Figure:
     extents = np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)
     size = float(extents.max(axis=0).mean())
     # Being there counts for more than moving, or every passer-by would displace a listener.
-    prominence = len(poses) ** 2 * (motion + size / 1000) ** 0.5
+    activity = motion * size / (motion + size) if motion else 0
+    prominence = len(poses) ** 2 * (activity + size / 1000) ** 0.5
 
     width, height = extents[0], extents["xyz".index(layout.up[-1])]
     # Somebody seen from the waist up is wide too, so only whole bodies count.
     squat = (width > _SQUAT_RATIO * height) & (seen.mean(axis=0) > 0.8)
-    furniture = bool(squat.mean() >= _SQUAT_SHARE) and (
-        motion < _FROZEN * size
-        or (motion < _STILL[layout.dimensions] * size and not _is_lying(points[0], width, layout))
+    furniture = (
+        len(poses) >= _FRAMES_TO_JUDGE
+        and bool(squat.mean() >= _SQUAT_SHARE)
+        and (
+            motion < _FROZEN * size
+            or (
+                motion < _STILL[layout.dimensions] * size
+                and not _is_lying(points[0], width, layout)
+            )
+        )
     )
     return _Figure(len(poses), prominence, furniture)
 

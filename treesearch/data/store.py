@@ -23,6 +23,7 @@ from treesearch.data.text import natural_order
 from treesearch.errors import UserError
 
 _ROW_GROUP_BYTES = 8_000_000
+_FINGERPRINTED = ("label", "subject", "recording", "splits", "frames", "people")
 
 
 def store_dataset(path: Path, source: Source, format: str, replace: bool) -> None:
@@ -78,8 +79,7 @@ def _write(file: IO[bytes], copies: CopyFinder, source: Source, format: str) -> 
                 rows, buffered = [], 0
             rows.append(row := _row(clip))
             kept, buffered = kept + 1, buffered + clip.keypoints.nbytes
-            facts = [row[key] for key in ("label", "subject", "splits", "frames", "people")]
-            digest.update(json.dumps(facts).encode())
+            digest.update(json.dumps([row[key] for key in _FINGERPRINTED]).encode())
             digest.update(row["keypoints"])
             copies.add(clip.keypoints)
             labels.add(clip.label)

@@ -4,7 +4,7 @@ import csv
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
@@ -22,8 +22,11 @@ Row = tuple[int, list[str]]
 
 WORKBOOKS = (".xlsx", ".xlsm")
 SUFFIXES = (".csv", ".tsv", *WORKBOOKS)
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+"""A number whose comma may mark either decimals or thousands."""
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
+_LAST_LINE = "\ufffe"
 
 
 def read_table(path: str | Path, required: Sequence[str]) -> "pandas.DataFrame":
@@ -76,6 +79,12 @@ def find_table(
     raise UserError(f"{path} needs a header row with {expected}, but {found}.")
 
 
+def whole_number(cell: str, what: str) -> int:
+    if not (match := re.fullmatch(r"(\d{1,12})([.,]0{1,2})?", cell)):
+        raise UserError(f"{what} is {cell!r}. Give a whole number, as plain digits.")
+    return int(match[1])
+
+
 def _separated(path: Path) -> Iterator[Iterable[Row]]:
     """The file as read with each separator in turn."""
     text = read_text(path)
@@ -85,12 +94,19 @@ def _separated(path: Path) -> Iterator[Iterable[Row]]:
 
 def _split(path: Path, text: str, separator: str) -> Iterator[Row]:
     lines = (match.group() for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    # Only a quote that is never closed makes the last line part of another row.
+    reader = csv.reader(chain(lines, [_LAST_LINE]), delimiter=separator, skipinitialspace=True)
+    number = 1
     try:
         for cells in reader:
-            yield reader.line_num, cells
+            if cells == [_LAST_LINE]:
+                return
+            if cells and cells[-1].endswith(_LAST_LINE):
+                raise csv.Error("a quote is never closed")
+            yield number, cells
+            number = reader.line_num + 1
     except csv.Error as error:
-        raise UserError(f"{path}, row {reader.line_num}: {error}. Check its quotes.") from error
+        raise UserError(f"{path}, row {number}: {error}. Check its quotes.") from error
 
 
 def _sheets(path: Path) -> Iterator[Iterable[Row]]:

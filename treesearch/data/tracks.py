@@ -44,7 +44,7 @@ def follow_crowd(
             loyal = (slots[:, None] == last_slots) & (last_frames == frame - 1)
             points = poses[..., : layout.dimensions]
             sizes = (np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)).max(axis=1)
-            allowed = loyal | (distances <= _REACH * sizes[:, None])
+            allowed = distances <= _REACH * sizes[:, None]
             costs = np.where(loyal, distances / _LOYALTY, distances)
             for body, column in np.argwhere(allowed)[costs[allowed].argsort()].tolist():
                 if body not in matches and known[column] not in matches.values():
@@ -63,7 +63,7 @@ def follow_crowd(
 
 def _swaps(features: np.ndarray, present: np.ndarray) -> list[bool]:
     """For each frame, whether its slots are the other way round from the first frame's."""
-    both = present.all(axis=1).tolist()
+    both = (present[:, 0] & present[:, 1]).tolist()
     # Distances are multiplied, so one person who plainly continues decides for both.
     straight = _distance(features[1:], features[:-1]).prod(axis=1)
     crossed = _distance(features[1:], features[:-1, ::-1]).prod(axis=1)

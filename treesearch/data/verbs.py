@@ -1,5 +1,6 @@
 """`import` and `inspect`, as functions that return what `--json` prints."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace as with_fields
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from rich.console import Console
-from rich.progress import track
+from rich.progress import MofNCompleteColumn, Progress
 
 from treesearch.data.clips import Clip, Skipped, Source
 from treesearch.data.dataset import Dataset, dataset_path, open_dataset
@@ -43,21 +44,39 @@ def import_dataset(
     return _summary(Dataset(path))
 
 
-def inspect_dataset(name: str, *, workspace: str | Path | None = None) -> dict[str, Any]:
-    """Describe a dataset."""
-    return _summary(open_dataset(name, workspace))
+def inspect_dataset(
+    name: str, *, workspace: str | Path | None = None, out: str | Path | None = None
+) -> dict[str, Any]:
+    """Describe a dataset, and draw a few clips into `out` or else beside the dataset's file."""
+    from treesearch.data.preview import draw_preview
+
+    dataset = open_dataset(name, workspace)
+    figure = Path(out).expanduser() if out else dataset.path.with_suffix(".png")
+    draw_preview(dataset, figure)
+    return {**_summary(dataset), "figure": str(figure)}
 
 
 def _with_progress(source: Source) -> Iterator[Clip | Skipped]:
+    """Show a bar on a terminal, and a line now and then in a log."""
     console = Console(stderr=True)
-    yield from track(
-        source.clips,
-        "Importing",
-        source.count,
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    pause = 0.1 if console.is_terminal else 10.0
+    # Drawn from this thread, because workers are forked while it shows.
+    with Progress(
+        *columns,
         console=console,
+        auto_refresh=False,
         transient=True,
         disable=not console.is_terminal,
-    )
+    ) as progress:
+        task, shown = progress.add_task("Importing", total=source.count), time.monotonic()
+        for done, clip in enumerate(source.clips, start=1):
+            yield clip
+            if time.monotonic() - shown > pause:
+                shown = time.monotonic()
+                progress.update(task, completed=done, refresh=True)
+                if not console.is_terminal:
+                    console.print(f"Importing: {done:,} of {source.count:,} clips")
 
 
 def _summary(dataset: Dataset) -> dict[str, Any]:

@@ -2,13 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from treesearch.data import limits
+from treesearch.data import limits, tables
 from treesearch.data.cleaning import LayoutMismatch
 from treesearch.data.clips import Clip, Skipped, Source
 from treesearch.data.layout import Layout
-from treesearch.data.readers import manifest, nw_ucla, sbu, utd_mhad
+from treesearch.data.readers import (
+    ctrgcn,
+    manifest,
+    ntu,
+    nw_ucla,
+    pose_files,
+    poses,
+    pyskl,
+    sbu,
+    stgcn,
+    utd_mhad,
+)
 from treesearch.data.readers.request import Request
 from treesearch.errors import UserError
 
@@ -16,9 +28,18 @@ __all__ = ["FORMATS", "Clip", "Skipped", "open_source", "read_for_prediction"]
 
 FORMATS: dict[str, Callable[[Request], Source]] = {
     "manifest": manifest.read,
+    "ntu": ntu.read,
+    "pyskl": pyskl.read,
+    "ctrgcn": ctrgcn.read,
+    "stgcn": stgcn.read,
     "sbu": sbu.read,
     "utd-mhad": utd_mhad.read,
     "nw-ucla": nw_ucla.read,
+    "poses": partial(poses.read, pose_files.SUFFIXES),
+    "npy": partial(poses.read, (".npy",)),
+    "openpose": partial(poses.read, (".json",)),
+    "alphapose": partial(poses.read, (".json",)),
+    "mediapipe": partial(poses.read, tables.SUFFIXES),
 }
 _MISMATCHES_TO_REFUSE = 20
 

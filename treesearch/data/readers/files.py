@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,15 +10,18 @@ from treesearch.data.clips import Clip, Skipped
 from treesearch.data.layout import Layout
 from treesearch.data.parallel import map_in_order
 
+Place = TypeVar("Place")
+
 
 def load_each(
-    parse: Callable[[Path], np.ndarray], layout: Layout, jobs: list[tuple[Clip, Path]]
+    parse: Callable[[Place], np.ndarray], layout: Layout, jobs: list[tuple[Clip, Place]]
 ) -> Iterator[Clip | Skipped]:
+    """Give each clip the keypoints that `parse` finds at its place."""
     return map_in_order(partial(_load, parse, layout), jobs)
 
 
 def _load(
-    parse: Callable[[Path], np.ndarray], layout: Layout, job: tuple[Clip, Path]
+    parse: Callable[[Place], np.ndarray], layout: Layout, job: tuple[Clip, Place]
 ) -> Clip | Skipped:
-    clip, path = job
-    return clip.loaded(partial(parse, path), layout)
+    clip, place = job
+    return clip.loaded(partial(parse, place), layout)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from treesearch.data import tables
 from treesearch.data.clips import Clip, Source
-from treesearch.data.readers import pose_files
+from treesearch.data.readers import pose_files, poses
 from treesearch.data.readers.request import Request
 from treesearch.data.readers.scenes import Scene, read_scenes
 from treesearch.data.readers.times import frame_range
@@ -17,6 +17,12 @@ from treesearch.errors import UserError
 
 _PROTOCOL = "manifest"
 _OWN_COLUMNS = ("path", "label", "clip", "subject", "split")
+# Taken for covariates, these columns would silently leave subjects mixed or scenes uncut.
+_SPELLINGS = {
+    "subject": r"subjects|(subject|participant)[ _-]?id",
+    **{f"{edge}_frame": rf"{edge}[ -]?frame|frame[ _-]?{edge}" for edge in ("start", "end")},
+    **{edge: rf"{edge}[ _-]?\(?(time|s|sec|seconds)\)?" for edge in ("start", "end")},
+}
 _SIDES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
@@ -28,16 +34,17 @@ Rows = dict[int, dict[str, str]]
 
 def read(request: Request) -> Source:
     path = request.path
+    if not request.labelled and path.suffix.lower() in (".npy", ".json", ".skeleton", ""):
+        return poses.read(pose_files.SUFFIXES, request)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the manifest itself, a CSV or xlsx file.")
     table = tables.read_table(path, ("path", "label") if request.labelled else ("path",))
     if table.empty:
         raise UserError(f"{path} has a header and no rows. Add one row for each clip.")
-    table = table.rename(
-        columns=lambda name: re.sub(r"^(start|end)[ -]?frame$", r"\1_frame", name)
-    )
-    if table.columns.has_duplicates:
-        raise UserError(f"{path} has two columns for the same frame number. Delete one.")
+    for own, spelling in _SPELLINGS.items():
+        written = [name for name in table.columns if re.fullmatch(spelling, name)]
+        if written and own not in table.columns:
+            table = table.rename(columns={written[0]: own})
     for column in table.columns.intersection(["label", "subject"]):
         table[column] = _one_spelling(table[column])
     rows: Rows = table.to_dict("index")

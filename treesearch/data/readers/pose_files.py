@@ -4,21 +4,38 @@ from pathlib import Path
 
 import numpy as np
 
+from treesearch.data import limits, tables
 from treesearch.data.cleaning import with_people_axis
 from treesearch.data.layout import Layout
+from treesearch.data.readers.pose_json import read_json_file, read_json_folder
+from treesearch.data.readers.pose_table import read_pose_table
 from treesearch.data.readers.recording import Recording
+from treesearch.data.readers.skeleton_text import parse_skeleton
 from treesearch.errors import UserError
 
-SUFFIXES = (".npy",)
+SUFFIXES = (".npy", ".json", ".skeleton", *tables.SUFFIXES)
 
 
 def open_recording(path: Path, layout: Layout | None) -> Recording:
+    """`layout` only picks the columns of a table. See `Recording.fitted`."""
+    suffix = path.suffix.lower()
     if not path.exists():
         raise UserError(f"{path} does not exist.")
-    return Recording(with_people_axis(map_array(path)))
+    if path.is_dir():
+        return read_json_folder(path)
+    if suffix == ".npy":
+        return Recording(with_people_axis(_mapped(path)))
+    if suffix == ".json":
+        return read_json_file(path)
+    if suffix == ".skeleton":
+        limits.check_file(path, limits.TEXT_BYTES)
+        return parse_skeleton(path.read_bytes())
+    if suffix in (*tables.SUFFIXES, ".txt"):
+        return read_pose_table(path, layout)
+    raise UserError(f"{path} is no pose file. Give {', '.join(SUFFIXES)} or an OpenPose folder.")
 
 
-def map_array(path: Path) -> np.ndarray:
+def _mapped(path: Path) -> np.ndarray:
     """Map a .npy file into memory, so that a scene costs only its own frames."""
     try:
         return np.lib.format.open_memmap(path, mode="r")

@@ -1,6 +1,6 @@
 """The content of one pose file, and how it is matched with a layout."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,7 +30,7 @@ class Recording:
         cls,
         frames: Sequence[int],
         poses: np.ndarray,
-        ids: Sequence[str] | None = None,
+        ids: Sequence[Hashable] | None = None,
         skeleton: Layout | None = None,
         axes: tuple[str, ...] | None = None,
     ) -> "Recording":
@@ -72,7 +72,7 @@ class Recording:
         ):
             found = replace(own, axes=self.axes or own.axes) if own else self._joints()
             raise mismatch(found, layout)
-        if self.axes is None:
+        if self.axes is None and (known or "z" in layout.axes):
             self._check_third_axis(layout)
         if self.axes in (None, layout.axes):
             return self.bodies
@@ -108,7 +108,7 @@ class Recording:
             )
 
 
-def _slots(frames: Sequence[int], ids: Sequence[str] | None) -> list[int]:
+def _slots(frames: Sequence[int], ids: Sequence[Hashable] | None) -> list[int]:
     """A slot for each tracking id, or else for each place in a frame's list."""
     if ids is not None:
         slot_of = {name: slot for slot, name in enumerate(dict.fromkeys(ids))}

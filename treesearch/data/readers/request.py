@@ -36,6 +36,13 @@ class Request:
             )
         return sorted(found, key=lambda path: natural_order(path.as_posix()))
 
+    def one_file(self, *endings: str) -> Path:
+        """The file that was named, or the only one with these endings under the folder."""
+        first, *others = self.files(*endings)
+        if others:
+            raise UserError(f"{self.path} holds both {first.name} and {others[0].name}. Give one.")
+        return first
+
     def clip_id(self, path: Path) -> str:
         """A clip's path under the source, without the extension."""
         under = Path(path.absolute().name) if path == self.path else path.relative_to(self.path)

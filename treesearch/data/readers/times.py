@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from treesearch.data.tables import THOUSANDS, whole_number
 from treesearch.errors import UserError
 
-_NUMBER = r"(?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)"
+_NUMBER = r"(?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
 
 
@@ -20,9 +21,7 @@ def frame_range(row: Mapping[str, str]) -> tuple[int | None, int | None]:
 def _frame(row: Mapping[str, str], edge: str) -> int | None:
     time, frame = row.get(edge, ""), row.get(f"{edge}_frame", "")
     if frame:
-        if not re.fullmatch(r"\d{1,12}([.,]0{1,2})?", frame):
-            raise UserError(f"{edge}_frame is {frame!r}. Give a whole number, as plain digits.")
-        return int(re.split("[.,]", frame)[0])
+        return whole_number(frame, f"{edge}_frame")
     if not time:
         return None
     seconds = _seconds(time, edge)
@@ -52,7 +51,7 @@ def _seconds(text: str, column: str) -> float:
 def _number(text: str, column: str, expected: str) -> float:
     if not re.fullmatch(_NUMBER, text):
         raise UserError(f"{column} is {text!r}. Give {expected}.")
-    if column != "fps" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+    if column != "fps" and THOUSANDS.fullmatch(text):
         raise UserError(
             f"{column} is {text!r}, where the comma may mark decimals or thousands. "
             "Use a decimal point and no separator for thousands."
