@@ -1,0 +1,83 @@
+"""All that determines a trained network, and the key under which it is stored."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from trainables.augmentation import Augmentation
+from trainables.graph import Skeleton
+from trainables.ms2l import Ms2l
+from trainables.network import Architecture
+from trainables.schedules import IamWarmup
+
+# Raise it when the same job would train or store another network: keys then no longer match.
+NETWORK_FORMAT = 1
+
+Groups = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Clips:
+    """A whole dataset, ready to train on. Each machine holds one copy."""
+
+    skeleton: Skeleton
+    keypoints: np.ndarray
+    """(clips, frames, people, joints, axes)"""
+    labels: np.ndarray
+    """-1 for a clip without one."""
+    subsets: dict[str, np.ndarray]
+    """Clip indices, each list under a hash of the data and the indices."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recipe:
+    steps: int
+    batch_size: int = 16
+    learning_rate: float = 0.04
+    weight_decay: float = 0.05
+    label_smoothing: float = 0.2
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    warmup: IamWarmup = field(default_factory=IamWarmup)
+    ms2l: Ms2l | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    """One network to train. An encoder is only a node whose classes are all classes."""
+
+    architecture: Architecture
+    recipe: Recipe
+    groups: Groups
+    """The classes behind each output: one each for a class-aware network, two sides for the
+    paper's binary node, and no outputs at all for MS²L pre-training."""
+    train: str
+    """The subset to learn from. Only its clips in `groups` are used."""
+    score: str
+    """The subset to score at the end."""
+    validate: bool = False
+    """Whether the labels of `score` may be read, for the learning curve."""
+    start: str | None = None
+    """The key of the network whose weights this one starts from."""
+    shared_blocks: int = 0
+    """How many of the first blocks stay exactly as in `start`."""
+    freeze_statistics: bool = False
+    """Keep the batch-norm statistics of `start`, which a few classes would distort."""
+
+    @property
+    def key(self) -> str:
+        return digest(NETWORK_FORMAT, asdict(self))
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def group_of(labels: np.ndarray, groups: Groups) -> np.ndarray:
+    """The output that each label belongs to, or -1."""
+    outputs = np.full(len(labels), -1)
+    for output, classes in enumerate(groups):
+        outputs[np.isin(labels, classes)] = output
+    return outputs

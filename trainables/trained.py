@@ -1,0 +1,81 @@
+"""A finished network: its weights, its scores and how it was trained, as one file."""
+
+import io
+import json
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from trainables.job import NETWORK_FORMAT, Groups
+from trainables.scoring import Scores
+
+_WEIGHTS = "weights/"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    """The state of a training after some of its steps."""
+
+    progress: float
+    steps: int
+    seconds: float
+    train_loss: float
+    val_log_loss: float | None = None
+    val_accuracy: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trained:
+    key: str
+    """The job's key, unless a deadline cut its steps short."""
+    groups: Groups
+    curve: tuple[Report, ...]
+    weights: dict[str, np.ndarray]
+    scores: Scores
+    """Of every clip in the job's `score` subset."""
+    sample_features: np.ndarray
+    sample_labels: np.ndarray
+    """Of some training clips of each class, to fit heads on."""
+
+    @property
+    def seconds(self) -> float:
+        return self.curve[-1].seconds
+
+    def to_bytes(self) -> bytes:
+        header = {
+            "format": NETWORK_FORMAT,
+            "key": self.key,
+            "groups": self.groups,
+            "curve": [asdict(report) for report in self.curve],
+        }
+        buffer = io.BytesIO()
+        np.savez(
+            buffer,
+            allow_pickle=False,
+            header=json.dumps(header),
+            logits=self.scores.logits,
+            features=self.scores.features,
+            sample_features=self.sample_features,
+            sample_labels=self.sample_labels,
+            **{_WEIGHTS + name: array for name, array in self.weights.items()},
+        )
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Trained":
+        """Raises `zipfile.BadZipFile` or `EOFError` for a damaged file."""
+        arrays = np.load(io.BytesIO(data))
+        header = json.loads(arrays["header"].item())
+        return cls(
+            key=header["key"],
+            groups=tuple(map(tuple, header["groups"])),
+            curve=tuple(Report(**report) for report in header["curve"]),
+            weights={
+                name.removeprefix(_WEIGHTS): arrays[name]
+                for name in arrays
+                if name.startswith(_WEIGHTS)
+            },
+            scores=Scores(arrays["logits"], arrays["features"]),
+            sample_features=arrays["sample_features"],
+            sample_labels=arrays["sample_labels"],
+        )
