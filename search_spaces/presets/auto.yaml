@@ -1,0 +1,98 @@
+# Suits any labelled dataset, and sizes itself to the hardware and the budget.
+# Every spec is laid over this one. Where a key is searchable, a single value fixes it, a list
+# gives choices, and {low, high, log} gives a range.
+
+budget: 10m
+protocol: null      # null: the dataset's standard one
+attributes: null    # a table of class attributes; null: a shipped one, if the classes match
+seed: 0
+
+network:
+  size: auto        # the largest of `sizes`, in this order, that the budget can train well
+  sizes:
+    tiny: {widths: [32, 48, 64], strides: [1, 2, 1], frames: 24, frames_per_token: 3, kernel: 5, depthwise: true}
+    small: {widths: [48, 64, 96], strides: [1, 2, 1], frames: 24, frames_per_token: 2, kernel: 5, depthwise: true}
+    medium: {widths: [64, 64, 96, 96, 128], strides: [1, 2, 1, 2, 1], frames: 32, frames_per_token: 2, kernel: 5, depthwise: true, batch_size: 32}
+    large: {widths: [64, 64, 64, 128, 128, 256, 256], strides: [1, 1, 1, 2, 1, 2, 1], frames: 64, frames_per_token: 2, kernel: 5, batch_size: 64}
+    paper: {widths: [64, 64, 64, 64, 128, 128, 128, 256, 256, 256], strides: [1, 1, 1, 1, 2, 1, 1, 2, 1, 1], frames: 64, kernel: 9, batch_size: 64}
+  streams:          # searchable
+    - joint+pose+bone+velocity
+    - pose+direction+velocity+bone_velocity
+    - joint+direction+velocity
+  pooling: [joints, time, halves]   # searchable; `mean` is ST-GCN's own
+  face_forward: [false, true]   # searchable: turn 3D clips to a common heading
+
+recipe:             # all but the last two are searchable
+  learning_rate: {low: 0.02, high: 0.07, log: true}
+  weight_decay: {low: 0.02, high: 0.4, log: true}
+  rotation: {low: 0.1, high: 0.5}       # radians, about the level axes
+  turn: {low: 0.2, high: 1.2}           # radians, about the vertical
+  stretch: {low: 0.05, high: 0.3}
+  shortest_crop: {low: 0.6, high: 0.9}  # share of the clip
+  swap_people: true   # false if a label depends on who is listed first
+  max_epochs: 120
+
+iam:                # all searchable
+  mode: iam         # iam, mirror, mask (ST-GCN's learned mask) or off
+  frozen_share: {low: 0, high: 0.3}     # of training, with the learned edges held at zero
+  ramp_share: {low: 0, high: 0.2}       # of training, over which their learning rate rises
+  ramp_shape: [linear, cosine, quadratic]
+  rate_factor: {low: 0.1, high: 3, log: true}
+
+ms2l:               # all searchable
+  mode: [off, pretrain, joint, moving]
+  motion_weight: {low: 0.03, high: 3, log: true}
+  jigsaw_weight: {low: 0.03, high: 3, log: true}
+  contrastive_weight: {low: 0.03, high: 3, log: true}
+  temperature: {low: 0.1, high: 1, log: true}
+  mask_ratio: {low: 0.15, high: 0.5}
+
+encoders:
+  trials: null      # at most this many; null: as many as the budget buys
+  voters: 8         # at most this many encoders vote in the tree
+  first_trials:     # known good settings that differ from each other; Optuna draws the rest
+    - network: {streams: joint+pose+bone+velocity, pooling: halves, face_forward: false}
+      recipe: {learning_rate: 0.04, weight_decay: 0.1, rotation: 0.3, turn: 0.3, stretch: 0.15, shortest_crop: 0.75}
+      iam: {mode: iam, frozen_share: 0, ramp_share: 0.1, ramp_shape: linear, rate_factor: 1}
+      ms2l: {mode: off}
+      nodes: {shared_blocks: 0.5, learning_rate: 0.01}
+    - network: {streams: pose+direction+velocity+bone_velocity, pooling: joints, face_forward: true}
+      recipe: {learning_rate: 0.04, rotation: 0.3, turn: 0.5, shortest_crop: 0.7}
+      ms2l: {mode: off}
+    - network: {streams: joint+pose+bone+velocity, pooling: time, face_forward: true}
+      recipe: {learning_rate: 0.04, rotation: 0.2, turn: 0.3, shortest_crop: 0.8}
+      ms2l: {mode: off}
+    - network: {streams: joint+direction+velocity, pooling: joints, face_forward: false}
+      recipe: {learning_rate: 0.04, rotation: 0.3, turn: 0.9, shortest_crop: 0.7}
+      ms2l: {mode: off}
+    - network: {streams: pose+direction+velocity+bone_velocity, pooling: time, face_forward: false}
+      recipe: {learning_rate: 0.04, turn: 0.5}
+      ms2l: {mode: off}
+    - network: {streams: joint+direction+velocity, pooling: halves, face_forward: true}
+      recipe: {learning_rate: 0.04, turn: 0.6}
+      ms2l: {mode: off}
+
+structures:
+  top: null         # fixes the top of the tree: `paper`, or nested lists of class names
+  split_by: []      # or fixes it by these attributes, in order
+  multiclass_leaves: false  # true: the groups under a fixed top stay whole, as specialists
+  trials: 200
+  edits_per_trial: 50
+  finalists: 3
+  depth_weight: 0.05    # validation log-loss that a tree twice as deep must win back
+  named_weight: 0.05    # validation log-loss that naming every split is worth
+
+nodes:
+  kind: class_aware # or the paper's: binary (from an encoder) or scratch
+  trials: null      # at most this many in all; null: as many as the budget buys
+  max_networks: 4   # nodes of a tree that get a network of their own
+  shared_blocks: {low: 0, high: 0.8}    # searchable: share of the encoder's blocks left as it is
+  learning_rate: {low: 0.003, high: 0.04, log: true}    # searchable
+
+fusion:
+  methods: [vote, soft]   # and hard; a later one must clearly beat the first on validation data
+
+resources:          # of each worker
+  workers: null     # null: as many as fit
+  cpus: 1
+  gpus: null        # null: 1 if the cluster has GPUs; a fraction packs several networks on one

@@ -1,0 +1,152 @@
+"""What a search may choose. The defaults are in `presets/auto.yaml`, which describes each key."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from search_spaces.dimensions import Section, choice_of, number_of
+
+STREAMS = ("joint", "pose", "bone", "direction", "velocity", "bone_velocity")
+
+
+def _known_streams(text: str) -> str:
+    names = [name.strip().lower() for name in text.split("+")]
+    if not set(names) <= set(STREAMS):
+        raise ValueError(f"join some of {', '.join(STREAMS)} with '+'")
+    return "+".join(names)
+
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Positive = Annotated[float, Field(gt=0, le=1000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Method = Literal["vote", "soft", "hard"]
+
+if TYPE_CHECKING:
+    Weights = Positives = Shares = Flags = Streams = Poolings = Graphs = Shapes = Modes = Any
+else:
+    Weights, Positives, Shares = number_of(Weight), number_of(Positive), number_of(Share)
+    Flags = choice_of(bool)
+    Streams = choice_of(Annotated[str, AfterValidator(_known_streams)])
+    Poolings = choice_of(Literal["mean", "joints", "time", "halves"])
+    Graphs = choice_of(Literal["iam", "mirror", "mask", "off"])
+    Shapes = choice_of(Literal["linear", "cosine", "quadratic"])
+    Modes = choice_of(Literal["off", "pretrain", "joint", "moving"])
+
+
+class Size(Section):
+    widths: list[Annotated[int, Field(ge=2, le=2048)]] = Field(min_length=1, max_length=32)
+    strides: list[Annotated[int, Field(ge=1, le=4)]]
+    frames: int = Field(ge=3, le=512)
+    frames_per_token: Count = 1
+    kernel: int = Field(default=9, ge=1, le=31)
+    depthwise: bool = False
+    batch_size: int = Field(default=16, ge=2, le=4096)
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> "Size":
+        if len(self.strides) != len(self.widths):
+            raise ValueError("give one stride for each width")
+        if self.kernel % 2 == 0:
+            raise ValueError("kernel must be odd")
+        if self.frames % self.frames_per_token:
+            raise ValueError("frames must be a multiple of frames_per_token")
+        return self
+
+
+class NetworkSection(Section):
+    size: str
+    sizes: dict[str, Size] = Field(min_length=1)
+    streams: Streams
+    pooling: Poolings
+    face_forward: Flags
+
+    @model_validator(mode="after")
+    def _check_size(self) -> "NetworkSection":
+        if self.size not in ("auto", *self.sizes):
+            raise ValueError(f"size must be auto or one of {', '.join(self.sizes)}")
+        return self
+
+
+class RecipeSection(Section):
+    learning_rate: Positives
+    weight_decay: Weights
+    rotation: Weights
+    turn: Weights
+    stretch: Shares
+    shortest_crop: Shares
+    swap_people: bool
+    max_epochs: Count
+
+
+class IamSection(Section):
+    mode: Graphs
+    frozen_share: Shares
+    ramp_share: Shares
+    ramp_shape: Shapes
+    rate_factor: Positives
+
+
+class Ms2lSection(Section):
+    mode: Modes
+    motion_weight: Weights
+    jigsaw_weight: Weights
+    contrastive_weight: Weights
+    temperature: Positives
+    mask_ratio: Shares
+
+
+class EncodersSection(Section):
+    trials: Count | None
+    voters: int = Field(ge=1, le=32)
+    first_trials: list[dict[str, Any]]
+
+
+class StructuresSection(Section):
+    top: Literal["paper"] | list[Any] | None
+    split_by: list[str]
+    multiclass_leaves: bool
+    trials: Count
+    edits_per_trial: Count
+    finalists: int = Field(ge=1, le=20)
+    depth_weight: Weight
+    named_weight: Weight
+
+
+class NodesSection(Section):
+    kind: Literal["class_aware", "binary", "scratch"]
+    trials: Annotated[int, Field(ge=0)] | None
+    max_networks: Count
+    shared_blocks: Shares
+    learning_rate: Positives
+
+
+class FusionSection(Section):
+    methods: list[Method] = Field(min_length=1)
+
+
+class ResourcesSection(Section):
+    workers: Count | None
+    cpus: Count
+    gpus: Annotated[float, Field(ge=0, le=1)] | None
+
+
+class Spec(Section):
+    budget: str
+    protocol: str | None
+    attributes: str | None
+    seed: int = Field(ge=0, lt=2**31)
+    network: NetworkSection
+    recipe: RecipeSection
+    iam: IamSection
+    ms2l: Ms2lSection
+    encoders: EncodersSection
+    structures: StructuresSection
+    nodes: NodesSection
+    fusion: FusionSection
+    resources: ResourcesSection
+
+    def setting(self, name: str) -> Any:
+        """The value at a name such as `iam.mode`."""
+        section, _, key = name.partition(".")
+        return getattr(getattr(self, section), key)

@@ -1,0 +1,67 @@
+"""Optuna studies on a search's durable storage."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import optuna
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import TrialState
+
+
+def open_storage(journal: Path) -> JournalStorage:
+    """The caller must be the journal's only user: a killed driver's lock is removed."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    journal.with_name(f"{journal.name}.lock").unlink(missing_ok=True)
+    return JournalStorage(JournalFileBackend(str(journal)))
+
+
+def open_study(
+    storage: optuna.storages.BaseStorage,
+    name: str,
+    *,
+    seed: int,
+    first_trials: Iterable[dict[str, Any]],
+    startup_trials: int,
+    pruner: optuna.pruners.BasePruner | None = None,
+) -> optuna.Study:
+    """Create or reopen a study that minimises. Trials that were interrupted are queued again."""
+    study = optuna.create_study(
+        storage=storage, study_name=name, load_if_exists=True, pruner=pruner
+    )
+    trials = study.get_trials(deepcopy=False)
+    with warnings.catch_warnings(category=optuna.exceptions.ExperimentalWarning, action="ignore"):
+        # With one seed, a reopened study would propose its first points again.
+        study.sampler = optuna.samplers.TPESampler(
+            seed=crc32(f"{seed} {name} {len(trials)}".encode()),
+            n_startup_trials=startup_trials,
+            multivariate=True,
+            group=True,
+        )
+    if not trials:
+        for settings in first_trials:
+            study.enqueue_trial(settings)
+    requeue_running(study)
+    return study
+
+
+def requeue_running(study: optuna.Study) -> None:
+    """Fail the trials that no one is running any more, and queue their settings again."""
+    for trial in study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+        study.tell(trial.number, state=TrialState.FAIL)
+        seed = first_number(trial)
+        study.enqueue_trial(trial.params, user_attrs={"first_number": seed})
+
+
+def first_number(trial: optuna.Trial | optuna.trial.FrozenTrial) -> int:
+    """The trial's number, or that of the interrupted trial which it repeats."""
+    return trial.user_attrs.get("first_number", trial.number)
+
+
+def completed(study: optuna.Study) -> list[optuna.trial.FrozenTrial]:
+    """The finished trials, best first."""
+    trials = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+    return sorted(trials, key=lambda trial: trial.values[0])
