@@ -40,6 +40,10 @@ class Workspace:
     def tracking(self) -> Path:
         return self.root / "mlflow"
 
+    @property
+    def tracking_uri(self) -> str:
+        return f"sqlite:///{self.tracking / 'mlflow.db'}"
+
 
 def checked_name(name: str, kind: str) -> str:
     """Return `name` if it is safe as a file name on every system."""

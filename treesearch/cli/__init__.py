@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from treesearch.cli import data
+from treesearch.cli import data, searches
 from treesearch.errors import UserError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(data.commands)
+app.add_typer(searches.commands)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Ray, the workers on it and the store that they share."""

@@ -1,0 +1,92 @@
+"""A Ray of our own, which keeps to this machine and leaves nothing behind."""
+
+import logging
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import ray
+from ray._private import ray_constants
+
+from treesearch.environment import variables
+
+# Ray reads its token once in a process, so every Ray started here has the same one.
+_TOKEN = secrets.token_hex(32)
+# Ray's sockets go under the temporary folder, and a socket's path is cut at about 100 bytes.
+_LONGEST_TEMPORARY_PATH = 20
+_WORKER_VARIABLES = {
+    # Without these, glibc maps and unmaps each large tensor, and page faults slow every step.
+    "MALLOC_MMAP_THRESHOLD_": str(2**30),
+    "MALLOC_TRIM_THRESHOLD_": str(2**31),
+}
+
+
+def head_variables(home: Path) -> dict[str, str]:
+    """The environment in which a Ray head tries no outside address. Makes its files in `home`.
+
+    Even with usage statistics off, a head asks the clouds' metadata addresses where it runs,
+    unless it finds this file in its home folder.
+    """
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # Despite its name, this is what keeps Linux on 127.0.0.1 too.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN),
+    }
+
+
+@contextmanager
+def running_ray() -> Iterator[Path]:
+    """Start Ray, unless the program has already, and give a private folder for scratch files."""
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
+    with tempfile.TemporaryDirectory(
+        prefix="ts-", dir=None if short else "/tmp", ignore_cleanup_errors=True
+    ) as name:
+        scratch = Path(name)
+        if ray.is_initialized():
+            yield scratch
+            return
+        others = set(psutil.Process().children(recursive=True))
+        # `ray_constants` read its variable when it was imported.
+        was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        try:
+            with variables(head_variables(scratch) | _WORKER_VARIABLES):
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=name,
+                )
+            yield scratch
+        finally:
+            _stop_ray(others)
+            ray_constants.ENABLE_RAY_CLUSTER = was_enabled
+
+
+def _stop_ray(others: set[psutil.Process]) -> None:
+    """Ray's agents and workers outlive `ray.shutdown` by seconds, so end those that we began."""
+    own = psutil.Process().children()
+    ours = [
+        process
+        for child in own
+        if child not in others and _is_ray(child)
+        for process in (child, *child.children(recursive=True))
+    ]
+    ray.shutdown()
+    for process in ours:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(ours, timeout=0.5)
+
+
+def _is_ray(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return str(Path(ray.__file__).parent) in " ".join(process.cmdline())
+    return False

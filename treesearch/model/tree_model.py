@@ -1,0 +1,194 @@
+"""A whole tree classifier, and the folder that it is saved in: JSON and safetensors only."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file, save_file
+
+from search_spaces.tree import Classes, Split, Tree, classes_of, from_nested
+from trainables.network import Architecture, Network
+from trainables.scoring import score
+from treesearch.data.layout import Layout
+from treesearch.errors import UserError
+from treesearch.model.fusion import Fusion, Head, Votes, fuse
+from treesearch.model.preprocessing import prepare, skeleton_of
+
+MODEL_FORMAT = 1
+_FACTS, _WEIGHTS = "tree.json", "weights.safetensors"
+
+Weights = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NetworkPart:
+    architecture: Architecture
+    groups: Split
+    weights: Weights
+    shared_blocks: int = 0
+    """A node network's blocks that are the first encoder's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    label: str
+    probability: float
+    path: list[tuple[str, float]]
+    """The side taken at each node on the way to the label, with that node's probability."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeModel:
+    layout: Layout
+    people: int
+    stored_frames: int
+    classes: tuple[str, ...]
+    tree: Tree
+    side_names: Mapping[Split, Sequence[str]]
+    fusion: Fusion
+    encoders: Sequence[NetworkPart]
+    nodes: Sequence[NetworkPart]
+    heads: Mapping[Classes, Head]
+
+    def predict(self, clips: Sequence[np.ndarray]) -> list[Prediction]:
+        """Classify clips that have been through `clean_clip`."""
+        if not clips:
+            return []
+        return self.predict_prepared(
+            prepare(clips, len(clips), self.layout, self.people, self.stored_frames)
+        )
+
+    def predict_prepared(self, prepared: np.ndarray) -> list[Prediction]:
+        routing = fuse(self.tree, self._votes(torch.from_numpy(prepared)), self.fusion)
+        labels = routing.scores(hard=self.fusion.method == "hard").argmax(axis=1).tolist()
+        chances = {split: np.exp(decision) for split, decision in routing.decisions.items()}
+        predictions = []
+        for clip, label in enumerate(labels):
+            path = [
+                (self.side_names[split][side], float(chances[split][clip, side]))
+                for split, side in self._paths[label]
+            ]
+            probability = float(np.prod([chance for _, chance in path]))
+            predictions.append(Prediction(self.classes[label], probability, path))
+        return predictions
+
+    def save(self, folder: Path) -> None:
+        splits = self.tree.splits()
+        facts = {
+            "format": MODEL_FORMAT,
+            "layout": asdict(self.layout),
+            "people": self.people,
+            "stored_frames": self.stored_frames,
+            "classes": self.classes,
+            "tree": self.tree.to_nested(),
+            "side_names": [self.side_names[split] for split in splits],
+            "fusion": asdict(self.fusion),
+            "encoders": [_describe(part) for part in self.encoders],
+            "nodes": [_describe(part) for part in self.nodes],
+        }
+        owners: dict[str, Iterable[Weights]] = {
+            "encoders": (part.weights for part in self.encoders),
+            "nodes": (part.weights for part in self.nodes),
+            "heads": (asdict(self.heads[classes_of(split)]) for split in splits),
+        }
+        arrays = {
+            f"{kind}.{number}/{name}": np.array(array, order="C")
+            for kind, all_weights in owners.items()
+            for number, weights in enumerate(all_weights)
+            for name, array in weights.items()
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _FACTS).write_text(json.dumps(facts), encoding="utf-8")
+        save_file(arrays, folder / _WEIGHTS)
+
+    @classmethod
+    def load(cls, folder: Path) -> "TreeModel":
+        facts = json.loads((folder / _FACTS).read_text(encoding="utf-8"))
+        if facts["format"] > MODEL_FORMAT:
+            raise UserError(
+                f"The model has format version {facts['format']}, and this treesearch reads up "
+                f"to {MODEL_FORMAT}. Upgrade treesearch."
+            )
+        weights: dict[str, dict[str, np.ndarray]] = {}
+        for path, array in load_file(folder / _WEIGHTS).items():
+            owner, _, name = path.partition("/")
+            weights.setdefault(owner, {})[name] = array
+        tree = from_nested(facts["tree"])
+        encoders, nodes = (
+            [_part(part, weights[f"{kind}.{number}"]) for number, part in enumerate(facts[kind])]
+            for kind in ("encoders", "nodes")
+        )
+        return cls(
+            layout=Layout.from_dict(facts["layout"]),
+            people=facts["people"],
+            stored_frames=facts["stored_frames"],
+            classes=tuple(facts["classes"]),
+            tree=tree,
+            side_names=dict(zip(tree.splits(), facts["side_names"], strict=True)),
+            fusion=Fusion(**facts["fusion"]),
+            encoders=encoders,
+            nodes=nodes,
+            heads={
+                classes_of(split): Head(**weights[f"heads.{number}"])
+                for number, split in enumerate(tree.splits())
+            },
+        )
+
+    def network(self, part: NetworkPart) -> Network:
+        skeleton = skeleton_of(self.layout, self.people)
+        with torch.random.fork_rng(devices=[]):
+            network = Network(skeleton, part.architecture, len(part.groups))
+        network.load_state_dict({name: torch.tensor(w) for name, w in part.weights.items()})
+        return network
+
+    @cached_property
+    def _networks(self) -> tuple[list[Network], list[tuple[Network, int]]]:
+        branches = [(self.network(part), part.shared_blocks) for part in self.nodes]
+        return [self.network(part) for part in self.encoders], branches
+
+    @cached_property
+    def _paths(self) -> list[list[tuple[Split, int]]]:
+        paths: list[list[tuple[Split, int]]] = [[] for _ in self.classes]
+        for split in self.tree.splits():
+            for side, classes in enumerate(split):
+                for label in classes:
+                    paths[label].append((split, side))
+        return paths
+
+    def _votes(self, clips: torch.Tensor) -> Votes:
+        encoders, branches = self._networks
+        first, *nodes = score(encoders[0], clips, branches)
+        return Votes(
+            encoders=[first.logits, *(score(other, clips)[0].logits for other in encoders[1:])],
+            features=first.features,
+            heads=self.heads,
+            networks={
+                p.groups: scores.logits for p, scores in zip(self.nodes, nodes, strict=True)
+            },
+        )
+
+
+def _describe(part: NetworkPart) -> dict[str, Any]:
+    return {
+        "architecture": asdict(part.architecture),
+        "groups": part.groups,
+        "shared_blocks": part.shared_blocks,
+    }
+
+
+def _part(facts: dict[str, Any], weights: Weights) -> NetworkPart:
+    shape: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in facts["architecture"].items()
+    }
+    return NetworkPart(
+        architecture=Architecture(**shape),
+        groups=tuple(map(tuple, facts["groups"])),
+        weights=weights,
+        shared_blocks=facts["shared_blocks"],
+    )

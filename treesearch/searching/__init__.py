@@ -1,0 +1,1 @@
+"""The four-stage search: encoders, structures, nodes and fusion."""

@@ -1,0 +1,139 @@
+"""Stage 4, first half: choose the tree, its fusion and the baselines on validation data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import numpy as np
+
+from search_spaces.spec import Spec
+from search_spaces.tree import Classes, Split, Tree, classes_of
+from treesearch.model.fusion import Fusion, Head, Routing, Votes, fuse, gather, one_each, route
+from treesearch.searching.context import Member
+from treesearch.searching.heads import HeadFitter
+from treesearch.searching.measures import (
+    calibrated_losses,
+    clearly_best,
+    clip_losses,
+    fit_temperature,
+    flat_temperature,
+)
+
+# (head, node networks) beside 1 for the encoders. The first is kept unless clearly beaten.
+_VOTE_WEIGHTS = ((0.25, 0.25), (0.0, 0.0), (0.25, 0.0), (0.25, 1.0), (1.0, 0.25))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidate:
+    """A tree with its networks. They have all scored the same clips."""
+
+    tree: Tree
+    fusion: Fusion
+    encoders: Sequence[Member]
+    nodes: Sequence[Member]
+    heads: Mapping[Classes, Head]
+
+    @property
+    def seconds(self) -> float:
+        return sum(member.trained.seconds for member in (*self.encoders, *self.nodes))
+
+    def votes(self) -> Votes:
+        return Votes(
+            encoders=[member.trained.scores.logits for member in self.encoders],
+            features=self.encoders[0].trained.scores.features,
+            heads=self.heads,
+            networks={member.job.groups: member.trained.scores.logits for member in self.nodes},
+        )
+
+    def routing(self) -> Routing:
+        return fuse(self.tree, self.votes(), self.fusion)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Choice:
+    """The chosen tree and what it must be compared with."""
+
+    candidate: Candidate
+    ensemble: Sequence[Member]
+    """The flat ensemble. Its first member is the flat model."""
+    flat_temperature: float
+    ensemble_temperature: float
+
+
+def mean_logits(members: Sequence[Member]) -> np.ndarray:
+    return np.mean([member.trained.scores.logits for member in members], axis=0)
+
+
+def best_ensemble(ranked: Sequence[Member], labels: np.ndarray) -> Sequence[Member]:
+    """All of `ranked`, unless leaving out the last ones is clearly better."""
+    teams = [ranked[:size] for size in range(len(ranked), 0, -1)]
+    return teams[clearly_best([calibrated_losses(mean_logits(team), labels) for team in teams])]
+
+
+def fit_heads(tree: Tree, fitter: HeadFitter) -> dict[Classes, Head]:
+    return {classes: fitter.fit(classes) for classes in map(classes_of, tree.splits())}
+
+
+def best_fusions(
+    trees: Sequence[Tree],
+    voters: Sequence[Member],
+    networks: Mapping[Split, Member],
+    labels: np.ndarray,
+    spec: Spec,
+) -> list[tuple[Candidate, np.ndarray]]:
+    """Each tree with its best calibrated fusion, and that fusion's loss on each clip."""
+    fitter = HeadFitter(voters[0].trained)
+    best = []
+    for tree in trees:
+        usable = {groups for s in tree.splits() for groups in (s, one_each(classes_of(s)))}
+        nodes = [member for member in networks.values() if member.job.groups in usable]
+        heads = fit_heads(tree, fitter)
+        options = [
+            _calibrated(
+                Candidate(
+                    tree=tree,
+                    fusion=fusion,
+                    encoders=voters if fusion.method == "vote" else voters[:1],
+                    nodes=nodes[: spec.nodes.max_networks]
+                    if fusion.method != "vote" or fusion.network_weight
+                    else [],
+                    heads=heads,
+                ),
+                labels,
+            )
+            for fusion in _fusions(spec)
+        ]
+        best.append(options[clearly_best([losses for _, losses in options])])
+    return best
+
+
+def with_baselines(candidate: Candidate, ranked: Sequence[Member], labels: np.ndarray) -> Choice:
+    """The flat ensemble may take as many training seconds as the tree's networks took."""
+    costs = accumulate(member.trained.seconds for member in ranked)
+    affordable = sum(cost <= candidate.seconds + 1e-6 for cost in costs)
+    ensemble = best_ensemble(ranked[:affordable], labels)
+    return Choice(
+        candidate=candidate,
+        ensemble=ensemble,
+        flat_temperature=flat_temperature(mean_logits(ensemble[:1]), labels),
+        ensemble_temperature=flat_temperature(mean_logits(ensemble), labels),
+    )
+
+
+def _fusions(spec: Spec) -> list[Fusion]:
+    return [
+        Fusion(method=method, head_weight=head, network_weight=network)
+        for method in spec.fusion.methods
+        for head, network in (_VOTE_WEIGHTS if method == "vote" else [(0.0, 0.0)])
+    ]
+
+
+def _calibrated(candidate: Candidate, labels: np.ndarray) -> tuple[Candidate, np.ndarray]:
+    evidence = gather(candidate.tree, candidate.votes(), candidate.fusion)
+
+    def log_probabilities(temperature: float) -> np.ndarray:
+        return route(candidate.tree, evidence, temperature).log_probabilities()
+
+    temperature = fit_temperature(log_probabilities, labels)
+    calibrated = replace(candidate, fusion=replace(candidate.fusion, temperature=temperature))
+    return calibrated, clip_losses(log_probabilities(temperature), labels)

@@ -1,0 +1,88 @@
+"""Stage 1: Optuna tunes networks over all classes. The best is the flat baseline."""
+
+import threading
+from itertools import islice
+
+import optuna
+from optuna.trial import TrialState
+
+from search_spaces.studies import completed, first_number
+from search_spaces.training import ENCODER_SETTINGS, first_trials, suggest_encoder
+from treesearch.errors import UserError
+from treesearch.searching.context import FoldContext, Member
+from treesearch.searching.jobs import encoder_jobs
+from treesearch.searching.measures import accuracy, calibrated_losses
+from treesearch.searching.planning import scoring_seconds
+from treesearch.searching.record import Plan
+from treesearch.searching.trials import member_of, run_trial
+
+# A trial is begun if at least this share of its time is left. It is then hurried.
+_LEAST_SHARE_LEFT = 0.6
+_MOST_STARTUP_TRIALS = 10
+_MOST_FAILURES = 5
+
+
+def encoder_study(context: FoldContext, plan: Plan) -> optuna.Study:
+    known_good = first_trials(context.spec, ENCODER_SETTINGS)
+    expected = (plan.ends["encoders"] - context.clock.used) / _trial_seconds(plan)
+    # Enough trials to vote must finish before any is stopped for being below the median.
+    pruner = optuna.pruners.MedianPruner(n_startup_trials=max(plan.voters, 2))
+    startup = min(_MOST_STARTUP_TRIALS, round(expected * context.workers.slots / 4))
+    return context.study("encoders", known_good, max(startup, 2), pruner)
+
+
+def search_encoders(context: FoldContext, plan: Plan, study: optuna.Study) -> None:
+    spec, labels = context.spec, context.labels(context.subsets.val)
+    end, asking = plan.ends["encoders"], threading.Lock()
+    scored = len(labels) + len(context.labels(context.subsets.train)) // 2
+    margin = scoring_seconds(scored, spec.network.sizes[plan.size].batch_size, plan.step_seconds)
+
+    def judge(member: Member) -> tuple[float, float]:
+        logits = member.trained.scores.logits
+        return float(calibrated_losses(logits, labels).mean()), accuracy(logits, labels)
+
+    def wants_another() -> bool:
+        trials = study.get_trials(deepcopy=False)
+        live = (TrialState.RUNNING, TrialState.COMPLETE, TrialState.PRUNED)
+        begun = sum(trial.state in live for trial in trials)
+        failures = sum("failure" in trial.user_attrs for trial in trials)
+        if not begun:
+            return failures < _MOST_FAILURES
+        in_time = end - context.clock.used >= _LEAST_SHARE_LEFT * _trial_seconds(plan)
+        return in_time and begun + failures < (spec.encoders.trials or float("inf"))
+
+    def keep_trying(_: int) -> None:
+        while True:
+            with asking:
+                if not wants_another():
+                    return
+                trial = study.ask()
+                settings = suggest_encoder(trial, spec)
+            pretraining, job = encoder_jobs(context, plan, settings, first_number(trial))
+            params = settings | {"network.size": plan.size, "steps": job.recipe.steps}
+            run = context.tracker.child("encoder", context.name, f"encoder {trial.number}", params)
+            deadline = context.clock.monotonic_at(end - margin)
+            run_trial(
+                context, trial, run, job, deadline=deadline, judge=judge, pretraining=pretraining
+            )
+            for best in completed(study)[:1]:
+                context.progress.best("encoder", best.user_attrs["accuracy"], best.values[0])
+
+    context.in_parallel(keep_trying, list(range(context.workers.slots)))
+
+
+def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list[Member]:
+    """Best first, by calibrated validation log-loss."""
+    members = (member_of(context, trial) for trial in completed(study))
+    if best := list(islice(filter(None, members), count)):
+        return best
+    failures = [t.user_attrs["failure"] for t in study.trials if "failure" in t.user_attrs]
+    raise UserError(
+        f"No encoder could be trained. {failures[-1]} Lower recipe.learning_rate or the batch size."
+        if failures
+        else "This search's networks are no longer in the workspace. Search under another name."
+    )
+
+
+def _trial_seconds(plan: Plan) -> float:
+    return min(plan.trial_steps, plan.most_steps) * plan.step_seconds

@@ -1,0 +1,149 @@
+"""Scores a choice on the clips that its networks scored, and pools the folds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from search_spaces.tree import Split, classes_of
+from trainables.job import group_of
+from treesearch.model.fusion import Routing, log_softmax, one_each
+from treesearch.searching.choice import Candidate, Choice, mean_logits
+from treesearch.searching.measures import accuracy, clip_losses, interval, paired_test
+from treesearch.searching.record import FoldResult, NodeResult, Result
+from treesearch.searching.taxonomy import Taxonomy
+
+CLASSIFIERS = ("fused", "hard", "oracle", "flat", "flat_ensemble", "flat_oracle")
+BASELINES = ("flat", "flat_ensemble")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcomes:
+    """One row for each clip. It names clips, so it stays in the workspace."""
+
+    rows: np.ndarray
+    """Places in the dataset."""
+    labels: np.ndarray
+    predicted: np.ndarray
+    """(clips, CLASSIFIERS)"""
+    losses: np.ndarray
+    """(clips, 3): the log-loss of the fused tree and of the two baselines."""
+    confidence: np.ndarray
+    """The fused tree's probability of what it predicted."""
+
+    def correct(self, classifier: str) -> np.ndarray:
+        return self.predicted[:, CLASSIFIERS.index(classifier)] == self.labels
+
+    def summary(self) -> dict[str, float]:
+        figures = {name: float(self.correct(name).mean()) for name in CLASSIFIERS}
+        losses = zip(("fused", *BASELINES), self.losses.mean(axis=0).tolist(), strict=True)
+        return figures | {f"{name}_log_loss": loss for name, loss in losses}
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
+
+    @classmethod
+    def load(cls, paths: Sequence[Path]) -> "Outcomes":
+        """The outcomes of several folds, one after another."""
+        parts = [dict(np.load(path)) for path in paths]
+        return cls(
+            **{f.name: np.concatenate([part[f.name] for part in parts]) for f in fields(cls)}
+        )
+
+
+def outcomes_of(
+    choice: Choice, routing: Routing, rows: np.ndarray, labels: np.ndarray
+) -> Outcomes:
+    """The oracle is told each clip's side of the root, as in the paper's Tables 1 and 3."""
+    fused = routing.scores(hard=choice.candidate.fusion.method == "hard")
+    flat = log_softmax(mean_logits(choice.ensemble[:1]) / choice.flat_temperature)
+    ensemble = log_softmax(mean_logits(choice.ensemble) / choice.ensemble_temperature)
+    side_of = group_of(np.arange(flat.shape[1]), routing.tree.split)
+    ruled_out = np.where(side_of == side_of[labels][:, None], 0, -np.inf)
+    scores = (
+        fused,
+        routing.scores(hard=True),
+        fused + ruled_out,
+        flat,
+        ensemble,
+        flat + ruled_out,
+    )
+    predicted = np.stack([score.argmax(axis=1) for score in scores], axis=1)
+    chances = routing.log_probabilities()
+    return Outcomes(
+        rows=rows,
+        labels=labels,
+        predicted=predicted,
+        losses=np.stack([clip_losses(c, labels) for c in (chances, flat, ensemble)], axis=1),
+        confidence=np.exp(-clip_losses(chances, predicted[:, 0])),
+    )
+
+
+def node_results(
+    candidate: Candidate, routing: Routing, labels: np.ndarray, taxonomy: Taxonomy
+) -> list[NodeResult]:
+    """Each node, parents first, with its figures on the validation clips that belong under it."""
+    networks = {member.job.groups for member in candidate.nodes}
+    return [
+        NodeResult(
+            name=taxonomy.node_name(split),
+            sides=[list(side) for side in split],
+            side_names=list(taxonomy.side_names(split)),
+            named=taxonomy.attributes.side_names(split) is not None,
+            own_network=bool(networks & {split, one_each(classes_of(split))}),
+            val_clips=clips,
+            val_accuracy=right,
+        )
+        for split, (clips, right) in _node_accuracies(routing, labels).items()
+    ]
+
+
+def with_test_figures(
+    nodes: Sequence[NodeResult], routing: Routing, test: Outcomes
+) -> list[NodeResult]:
+    figures = _node_accuracies(routing, test.labels).items()
+    completed = []
+    for node, (split, (clips, right)) in zip(nodes, figures, strict=True):
+        true_side, taken = (group_of(x, split) for x in (test.labels, test.predicted[:, 0]))
+        errors = int(((true_side >= 0) & (taken >= 0) & (true_side != taken)).sum())
+        update = {"test_clips": clips, "test_accuracy": right, "test_errors": errors}
+        completed.append(node.model_copy(update=update))
+    return completed
+
+
+def pooled(folds: list[FoldResult], val: Outcomes, test: Outcomes, number: int) -> Result:
+    return Result(
+        number=number,
+        folds=folds,
+        test_clips=len(test.labels),
+        test=test.summary(),
+        intervals={name: interval(test.correct(name)) for name in CLASSIFIERS},
+        against={
+            name: paired_test(test.correct("fused"), test.correct(name)) for name in BASELINES
+        },
+        val=val.summary(),
+    )
+
+
+def load_outcomes(results: Path, part: str, folds: Sequence[FoldResult]) -> Outcomes:
+    """`part` is `val`, from before the refit, or `test`."""
+    return Outcomes.load([outcomes_path(results, part, number) for number in range(len(folds))])
+
+
+def outcomes_path(results: Path, part: str, fold_number: int) -> Path:
+    return results / f"{part}-{fold_number + 1}.npz"
+
+
+def _node_accuracies(
+    routing: Routing, labels: np.ndarray
+) -> Mapping[Split, tuple[int, float | None]]:
+    figures = {}
+    for split, decision in routing.decisions.items():
+        sides = group_of(labels, split)
+        clips = int((sides >= 0).sum())
+        figures[split] = (
+            clips,
+            accuracy(decision[sides >= 0], sides[sides >= 0]) if clips else None,
+        )
+    return figures

@@ -1,0 +1,121 @@
+"""Runs the four stages on one fold."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from treesearch.searching.choice import (
+    Candidate,
+    Choice,
+    best_ensemble,
+    best_fusions,
+    with_baselines,
+)
+from treesearch.searching.context import FoldContext
+from treesearch.searching.encoders import best_encoders, encoder_study, search_encoders
+from treesearch.searching.evaluation import Outcomes, node_results, outcomes_of, with_test_figures
+from treesearch.searching.measures import accuracy, clearly_best
+from treesearch.searching.nodes import NodeStage
+from treesearch.searching.record import FoldResult, Plan, Stage
+from treesearch.searching.refit import Refit
+from treesearch.searching.structures import finalists, search_structures
+from treesearch.tracking.results import log_finalist
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FinishedFold:
+    result: FoldResult
+    refitted: Choice
+    val: Outcomes
+    test: Outcomes
+
+
+def search_fold(context: FoldContext, plan: Plan, rows: np.ndarray, title: str) -> FinishedFold:
+    """`rows` are the clips' places in the dataset. Stages that the plan has done are skipped."""
+    subsets, spec = context.subsets, context.spec
+    labels = context.labels(subsets.val)
+
+    def stage(number: int, name: Stage, work: Callable[[], None]) -> None:
+        if name not in plan.done:
+            context.progress.stage(f"{title}{number}/4 {name}", new_fold=number == 1)
+            work()
+            plan.done.append(name)
+
+    study = encoder_study(context, plan)
+    stage(1, "encoders", lambda: search_encoders(context, plan, study))
+    ranked = best_encoders(context, study, 2 * plan.voters)
+    voters = best_ensemble(ranked[: plan.voters], labels)
+    stage(2, "structures", lambda: search_structures(context, plan, voters[0].trained))
+    trees, trees_scored = finalists(context, voters[0].trained)
+    nodes = NodeStage(context, plan, voters, trees)
+    stage(3, "nodes", nodes.search)
+
+    context.progress.stage(f"{title}4/4 fusion")
+    options = best_fusions(trees, voters, nodes.best_networks(), labels, spec)
+    chosen = clearly_best([losses for _, losses in options])
+    choice = with_baselines(options[chosen][0], ranked, labels)
+    routing = choice.candidate.routing()
+    val = outcomes_of(choice, routing, rows[context.clips.subsets[subsets.val]], labels)
+    val_nodes = node_results(choice.candidate, routing, labels, context.taxonomy)
+    context.progress.best("tree", val.summary()["fused"], val.summary()["fused_log_loss"])
+
+    refitted = Refit(
+        context=context,
+        plan=plan,
+        train=subsets.train_and_val,
+        score=subsets.test,
+        end=plan.ends["fusion"],
+    ).of(choice)
+    routing = refitted.candidate.routing()
+    test_rows = rows[context.clips.subsets[subsets.test]]
+    test = outcomes_of(refitted, routing, test_rows, context.labels(subsets.test))
+    result = FoldResult(
+        name=context.name,
+        clips={p: len(context.labels(getattr(subsets, p))) for p in ("train", "val", "test")},
+        tree=[child.to_nested() for child in choice.candidate.tree.children],
+        fusion=asdict(choice.candidate.fusion),
+        size=plan.size,
+        encoders=len(choice.candidate.encoders),
+        ensemble=len(choice.ensemble),
+        training_seconds=_training_seconds(choice, refitted),
+        nodes=with_test_figures(val_nodes, routing, test),
+        val=val.summary(),
+        test=test.summary(),
+        trees_scored=trees_scored,
+    )
+    for number, (candidate, losses) in enumerate(options):
+        _log(context, number, candidate, losses, result if number == chosen else None)
+    return FinishedFold(result=result, refitted=refitted, val=val, test=test)
+
+
+def _training_seconds(*choices: Choice) -> dict[str, float]:
+    return {
+        "fused": sum(choice.candidate.seconds for choice in choices),
+        "flat": sum(choice.ensemble[0].trained.seconds for choice in choices),
+        "flat_ensemble": sum(m.trained.seconds for choice in choices for m in choice.ensemble),
+    }
+
+
+def _log(
+    context: FoldContext,
+    number: int,
+    candidate: Candidate,
+    losses: np.ndarray,
+    chosen: FoldResult | None,
+) -> None:
+    labels, routing = context.labels(context.subsets.val), candidate.routing()
+    fusion = {f"fusion.{name}": value for name, value in asdict(candidate.fusion).items()}
+    shape = {"tree.encoders": len(candidate.encoders), "tree.node_networks": len(candidate.nodes)}
+    name = f"tree {number + 1}{' (chosen)' if chosen else ''}"
+    run = context.tracker.child("tree", context.name, name, fusion | shape)
+    run.log_metrics(
+        {
+            "val/log_loss": float(losses.mean()),
+            "val/accuracy": accuracy(routing.scores(candidate.fusion.method == "hard"), labels),
+            "tree/mean_depth": candidate.tree.mean_depth(),
+            "training_seconds": candidate.seconds,
+        }
+    )
+    nodes = chosen.nodes if chosen else node_results(candidate, routing, labels, context.taxonomy)
+    log_finalist(run, nodes, chosen)

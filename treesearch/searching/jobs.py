@@ -1,0 +1,140 @@
+"""From the settings that Optuna chose to the jobs that workers train."""
+
+from dataclasses import replace
+
+from search_spaces.spec import Size, Spec
+from search_spaces.training import Settings
+from search_spaces.tree import Split, classes_of
+from trainables.augmentation import Augmentation
+from trainables.graph import Skeleton
+from trainables.job import Job, Recipe
+from trainables.ms2l import Ms2l
+from trainables.network import Architecture
+from trainables.schedules import IamWarmup
+from treesearch.model.fusion import one_each
+from treesearch.searching.context import FoldContext, Member
+from treesearch.searching.record import Plan
+
+# What a step costs beside a plain one: three views of each clip, and twice the joints.
+_MS2L_COST = 3.2
+_MIRROR_COST = 2.2
+_PRETRAINING_SHARE = 0.3
+_FADE_SHARE = 0.15
+
+
+def plain_job(context: FoldContext, size: Size, steps: int) -> Job:
+    """An encoder with nothing searched: what steps are timed on."""
+    shape = size.model_dump(exclude={"batch_size"})
+    return Job(
+        architecture=Architecture(
+            **shape | {"widths": tuple(size.widths), "strides": tuple(size.strides)},
+            streams=("joint", "pose", "bone", "velocity"),
+            pooling="joints",
+        ),
+        recipe=Recipe(steps=steps, batch_size=size.batch_size, seed=context.spec.seed),
+        groups=one_each(context.taxonomy.top.classes),
+        train=context.subsets.train,
+        score=context.subsets.val,
+        validate=True,
+    )
+
+
+def encoder_jobs(
+    context: FoldContext, plan: Plan, settings: Settings, number: int
+) -> tuple[Job | None, Job]:
+    """A trial's pre-training, if it has one, and its training. Each trial costs the same time.
+
+    The pre-training depends on nothing but the network and the MS²L settings, so trials that
+    agree on those share it.
+    """
+    spec = context.spec
+    plain = plain_job(context, spec.network.sizes[plan.size], 1)
+    architecture = replace(
+        plain.architecture,
+        streams=tuple(settings["network.streams"].split("+")),
+        pooling=settings["network.pooling"],
+        face_forward=settings["network.face_forward"],
+        graph=settings["iam.mode"],
+    )
+    mode = settings["ms2l.mode"]
+    ms2l = None if mode == "off" else Ms2l(**_section(settings, "ms2l"))
+    affordable = plan.trial_steps / _graph_cost(architecture, context.clips.skeleton)
+
+    def steps(share: float, cost: float) -> int:
+        return max(1, round(share * min(affordable / cost, plan.most_steps)))
+
+    pretraining, share = None, 1.0
+    if mode in ("pretrain", "moving"):
+        recipe = replace(plain.recipe, steps=steps(_PRETRAINING_SHARE, _MS2L_COST), ms2l=ms2l)
+        pretraining = replace(plain, architecture=architecture, recipe=recipe, groups=())
+        share -= _PRETRAINING_SHARE
+        ms2l = replace(ms2l, fade_share=_FADE_SHARE) if ms2l and mode == "moving" else None
+    recipe = replace(
+        plain.recipe,
+        steps=steps(share, step_cost(ms2l)),
+        learning_rate=settings["recipe.learning_rate"],
+        weight_decay=settings["recipe.weight_decay"],
+        augmentation=_augmentation(settings, spec),
+        warmup=IamWarmup(**_section(settings, "iam")),
+        ms2l=ms2l,
+        seed=spec.seed + number,
+    )
+    return pretraining, replace(plain, architecture=architecture, recipe=recipe)
+
+
+def node_job(encoder: Member, split: Split, kind: str, settings: Settings, steps: int) -> Job:
+    """A node's own network, which starts from `encoder` unless its kind is `scratch`."""
+    job = continued(encoder, steps)
+    if kind == "scratch":
+        recipe = replace(encoder.job.recipe, steps=steps, ms2l=None)
+        return replace(job, recipe=recipe, groups=split, start=None)
+    blocks = len(job.architecture.widths)
+    return replace(
+        job,
+        recipe=replace(job.recipe, learning_rate=settings["nodes.learning_rate"], ms2l=None),
+        groups=one_each(classes_of(split)) if kind == "class_aware" else split,
+        shared_blocks=min(int(settings["nodes.shared_blocks"] * blocks), blocks - 1),
+        freeze_statistics=True,
+    )
+
+
+def continued(member: Member, steps: int) -> Job:
+    """More training of a network by its own recipe, less the warm-ups, which are behind it."""
+    recipe = member.job.recipe
+    return replace(
+        member.job,
+        start=member.trained.key,
+        recipe=replace(
+            recipe,
+            steps=steps,
+            warmup=IamWarmup(rate_factor=recipe.warmup.rate_factor),
+            ms2l=None if recipe.ms2l and recipe.ms2l.fade_share else recipe.ms2l,
+            seed=recipe.seed + 2**31,
+        ),
+    )
+
+
+def step_cost(ms2l: Ms2l | None) -> float:
+    return 1 + (_MS2L_COST - 1) * (ms2l.fade_share or 1) if ms2l else 1.0
+
+
+def _graph_cost(architecture: Architecture, skeleton: Skeleton) -> float:
+    return _MIRROR_COST if architecture.people(skeleton) > skeleton.people else 1.0
+
+
+def _augmentation(settings: Settings, spec: Spec) -> Augmentation:
+    return Augmentation(
+        rotation=settings["recipe.rotation"],
+        turn=settings["recipe.turn"],
+        stretch=settings["recipe.stretch"],
+        shortest_crop=settings["recipe.shortest_crop"],
+        swap_people=spec.recipe.swap_people,
+    )
+
+
+def _section(settings: Settings, section: str) -> Settings:
+    return {
+        name.removeprefix(f"{section}."): value
+        for name, value in settings.items()
+        if name.startswith(f"{section}.") and name != f"{section}.mode"
+    }

@@ -1,0 +1,128 @@
+"""Stage 3: the finalists' nodes get networks of their own, those that lose most clips first."""
+
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import optuna
+
+from search_spaces.studies import completed
+from search_spaces.training import NODE_SETTINGS, first_trials, suggest_node
+from search_spaces.tree import Split, Tree, classes_of
+from trainables.job import digest, group_of
+from treesearch.model.fusion import columns_of, decide, log_softmax, one_each
+from treesearch.searching.context import FoldContext, Member
+from treesearch.searching.jobs import node_job
+from treesearch.searching.measures import accuracy, clip_losses, flat_temperature
+from treesearch.searching.planning import rounded_steps
+from treesearch.searching.record import Plan
+from treesearch.searching.trials import member_of, run_trial
+
+# A node trial's steps, beside an encoder's: it starts from a trained network.
+_LENGTH = 0.25
+_STARTUP_TRIALS = 3
+_LATER_FINALIST_WEIGHT = 0.5
+
+
+class NodeStage:
+    def __init__(
+        self, context: FoldContext, plan: Plan, voters: Sequence[Member], trees: Sequence[Tree]
+    ) -> None:
+        self._context, self._plan, self._encoder = context, plan, voters[0]
+        self._labels = context.labels(context.subsets.val)
+        self._train_labels = context.labels(context.subsets.train)
+        logits = np.mean([voter.trained.scores.logits for voter in voters], axis=0)
+        self._temperature = flat_temperature(logits, self._labels)
+        self._lost = self._clips_lost(logits / self._temperature, trees)
+        self._studies: dict[Split, optuna.Study] = {}
+
+    def search(self) -> None:
+        context, spec, end = self._context, self._context.spec.nodes, self._plan.ends["nodes"]
+        if not self._lost:
+            return
+        asking = threading.Lock()
+        tries = Counter({split: len(completed(self._study(split))) for split in self._lost})
+        # Every candidate can have a first trial, unless the stage is too short to be of use.
+        rounds = -(-min(len(self._lost), spec.max_networks) // context.workers.slots)
+        affordable = (end - context.clock.used) / rounds / self._encoder.step_seconds
+        longest = self._encoder.job.recipe.steps * (1 if spec.kind == "scratch" else _LENGTH)
+        steps = rounded_steps(min(affordable, longest))
+        seconds = steps * self._encoder.step_seconds
+
+        def keep_trying(_: int) -> None:
+            while True:
+                with asking:
+                    late = tries.total() and end - context.clock.used < 0.6 * seconds
+                    if late or tries.total() >= (
+                        float("inf") if spec.trials is None else spec.trials
+                    ):
+                        return
+                    split = self._next(tries)
+                    tries[split] += 1
+                    trial = self._study(split).ask()
+                    settings = suggest_node(trial, context.spec)
+                job = node_job(self._encoder, split, spec.kind, settings, steps)
+                name = f"node {context.taxonomy.node_name(split)}"
+                params = settings | {"nodes.kind": spec.kind, "steps": steps}
+                params["node.classes"] = len(classes_of(split))
+                run = context.tracker.child(
+                    "node", context.name, f"{name} #{trial.number}", params
+                )
+                deadline = context.clock.monotonic_at(end)
+                run_trial(
+                    context, trial, run, job, deadline=deadline, judge=partial(self._judge, split)
+                )
+
+        context.in_parallel(keep_trying, list(range(context.workers.slots)))
+
+    def best_networks(self) -> dict[Split, Member]:
+        """Each node's best network, for the nodes that have one, those that lose most first."""
+        best = {split: completed(self._study(split))[:1] for split in self._lost}
+        members = {s: member_of(self._context, trials[0]) for s, trials in best.items() if trials}
+        return {split: member for split, member in members.items() if member}
+
+    def _next(self, tries: Counter[Split]) -> Split:
+        """The nodes that can end up in a tree each get a trial. Then each trial halves a claim."""
+        for split in list(self._lost)[: self._context.spec.nodes.max_networks]:
+            if not tries[split]:
+                return split
+        return max(self._lost, key=lambda split: self._lost[split] / 2 ** min(tries[split], 500))
+
+    def _clips_lost(self, logits: np.ndarray, trees: Sequence[Tree]) -> dict[Split, float]:
+        """The validation clips that each node is expected to send the wrong way, most first."""
+        spec, lost = self._context.spec.nodes, {}
+        for rank, tree in reversed(list(enumerate(trees))):
+            for split in tree.splits():
+                sides = group_of(self._labels, split)
+                trainable = len(set(group_of(self._train_labels, split)) - {-1}) > 1
+                if trainable and (sides >= 0).any():
+                    beneath = logits[sides >= 0][:, classes_of(split)]
+                    losses = clip_losses(decide(beneath, columns_of(split)), sides[sides >= 0])
+                    weight = _LATER_FINALIST_WEIGHT if rank else 1.0
+                    lost[split] = weight * float((1 - np.exp(-losses)).sum())
+        distinct = {self._outputs(split): split for split in sorted(lost, key=lost.__getitem__)}
+        ranked = sorted(distinct.values(), key=lost.__getitem__, reverse=True)
+        return {split: lost[split] for split in ranked[: 2 * spec.max_networks]}
+
+    def _outputs(self, split: Split) -> Split:
+        """A class-aware network serves every split of its classes."""
+        class_aware = self._context.spec.nodes.kind == "class_aware"
+        return one_each(classes_of(split)) if class_aware else split
+
+    def _study(self, split: Split) -> optuna.Study:
+        if split not in self._studies:
+            name = f"nodes/{digest(self._encoder.trained.key, self._outputs(split))}"
+            known_good = first_trials(self._context.spec, NODE_SETTINGS)[:1]
+            self._studies[split] = self._context.study(name, known_good, _STARTUP_TRIALS)
+        return self._studies[split]
+
+    def _judge(self, split: Split, member: Member) -> tuple[float, float]:
+        """The log-loss over the network's outputs, and the accuracy of the node's own decision."""
+        groups = member.job.groups
+        outputs = group_of(self._labels, groups)
+        logits = member.trained.scores.logits[outputs >= 0] / self._temperature
+        decisions = logits if groups == split else decide(logits, columns_of(split))
+        loss = clip_losses(log_softmax(logits), outputs[outputs >= 0]).mean()
+        return float(loss), accuracy(decisions, group_of(self._labels, split)[outputs >= 0])

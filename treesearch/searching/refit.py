@@ -1,0 +1,92 @@
+"""Stage 4, second half: train the chosen networks on more clips, by a rule fixed beforehand.
+
+Every encoder, the baselines' too, goes on from its weights for the same number of seconds. Node
+networks are then trained again on the first encoder, and heads are fitted again on its features.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from trainables.job import Job
+from treesearch.cluster.workers import TrainingFailedError
+from treesearch.errors import UserError
+from treesearch.searching.choice import Choice, fit_heads
+from treesearch.searching.context import FoldContext, Member
+from treesearch.searching.heads import HeadFitter
+from treesearch.searching.jobs import continued
+from treesearch.searching.planning import REFIT_LENGTH, scoring_seconds
+from treesearch.searching.record import Plan
+
+_HANDOVER_SECONDS = 0.25
+_MOST_NODE_SHARE = 0.25
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Refit:
+    context: FoldContext
+    plan: Plan
+    train: str
+    score: str
+    end: float
+
+    def of(self, choice: Choice) -> Choice:
+        candidate = choice.candidate
+        encoders = max(candidate.encoders, choice.ensemble, key=len)  # One is the other's start.
+        left = self.end - self.context.clock.used
+        wanted = self._rounds(candidate.nodes) * max(
+            (node.trained.seconds + self._overhead(node) for node in candidate.nodes), default=0
+        )
+        encoders_end = self.end - min(wanted, _MOST_NODE_SHARE * left)
+        most_steps = math.ceil(REFIT_LENGTH * self.plan.most_steps)
+        refitted = self._train(
+            encoders, [continued(m, most_steps) for m in encoders], encoders_end
+        )
+        first = refitted[0].trained
+        jobs = [replace(m.job, start=m.job.start and first.key) for m in candidate.nodes]
+        candidate = replace(
+            candidate,
+            encoders=refitted[: len(candidate.encoders)],
+            nodes=self._train(candidate.nodes, jobs, self.end),
+            heads=fit_heads(candidate.tree, HeadFitter(first)),
+        )
+        return replace(choice, candidate=candidate, ensemble=refitted[: len(choice.ensemble)])
+
+    def _train(self, before: Sequence[Member], jobs: list[Job], end: float) -> list[Member]:
+        """Train each job for its own steps, or for as many as its share of the time buys."""
+        if not jobs:
+            return []
+        context, slots = self.context, self.context.workers.slots
+        began = context.clock.used
+        share = (end - began) / self._rounds(before)
+        # Kept in the record, so that a resumed search asks for the same networks.
+        planned = self.plan.refit_steps.setdefault(self.train, {})
+        for member, job in zip(before, jobs, strict=True):
+            affordable = int((share - self._overhead(member)) / member.step_seconds)
+            planned.setdefault(member.trained.key, max(1, min(job.recipe.steps, affordable)))
+
+        def train(number: int) -> Member:
+            member, job = before[number], jobs[number]
+            recipe = replace(job.recipe, steps=planned[member.trained.key])
+            job = replace(job, recipe=recipe, train=self.train, score=self.score, validate=False)
+            due = began + share * (number // slots + 1) - self._overhead(member)
+            # Running a little late costs less than it would to lose the fit's last steps.
+            deadline = context.clock.monotonic_at(due + 0.02 * share)
+            try:
+                trained = context.workers.train(job, deadline)
+            except TrainingFailedError as error:
+                raise UserError(
+                    f"The refit failed. {error} Lower recipe.learning_rate."
+                ) from error
+            assert trained
+            return Member(job, trained)
+
+        return context.in_parallel(train, list(range(len(jobs))))
+
+    def _rounds(self, members: Sequence[Member]) -> int:
+        return math.ceil(len(members) / self.context.workers.slots)
+
+    def _overhead(self, member: Member) -> float:
+        clips = len(self.context.labels(self.score)) + len(member.trained.sample_labels)
+        batch_size = member.job.recipe.batch_size
+        return _HANDOVER_SECONDS + scoring_seconds(clips, batch_size, self.plan.step_seconds)

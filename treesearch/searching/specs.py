@@ -1,0 +1,171 @@
+"""Reads a spec: the `auto` preset, then the user's preset or file, then each `--set`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+import search_spaces
+from search_spaces.dimensions import FORMS
+from search_spaces.spec import Size, Spec
+from search_spaces.training import ENCODER_SETTINGS, NODE_SETTINGS
+from treesearch.data.text import read_text
+from treesearch.errors import UserError
+
+PRESETS = {
+    path.stem: path
+    for path in sorted(Path(search_spaces.__file__).with_name("presets").glob("*.yaml"))
+}
+_MOST_BYTES = 1_000_000
+_NOTHING = ("", "~", "null")
+
+Overrides = Mapping[str, Any] | Sequence[str]
+"""Values by dotted key, or `key=value` texts."""
+
+
+def load_spec(preset_or_file: str | Path, overrides: Overrides = ()) -> Spec:
+    path = PRESETS.get(str(preset_or_file).lower()) or Path(preset_or_file).expanduser()
+    if not path.is_file():
+        raise UserError(
+            f"{str(preset_or_file)!r} is neither a file nor a preset ({', '.join(PRESETS)})."
+        )
+    fields = _read(path)
+    if isinstance(table := fields.get("attributes"), str):
+        fields["attributes"] = str(path.parent / Path(table.replace("\\", "/")).expanduser())
+    for key, value in _pairs(overrides):
+        fields = _laid_over(fields, _normalized({key: value}))
+    fields = _laid_over(_read(PRESETS["auto"]), fields)
+    try:
+        spec = Spec.model_validate(fields)
+    except ValidationError as error:
+        raise UserError(_explained(error)) from None
+    points = [dict(_typed(point, spec)) for point in spec.encoders.first_trials]
+    encoders = spec.encoders.model_copy(update={"first_trials": points})
+    return spec.model_copy(update={"encoders": encoders})
+
+
+def flattened(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by dotted key. A range stays one value."""
+    flat = {}
+    for key, value in fields.items():
+        if isinstance(value, dict) and not _is_range(value):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _read(path: Path) -> dict[str, Any]:
+    fields = _parsed(read_text(path, _MOST_BYTES), str(path)) or {}
+    if not isinstance(fields, dict):
+        raise UserError(f"{path} must hold `key: value` lines, such as `budget: 10m`.")
+    return _normalized(fields)
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves every value as text for the spec to type: YAML itself reads `off` as false, and a
+    class called `01` as a number."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        if twice := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"The key {twice[0]!r} is given twice. Keep one.")
+        return super().construct_mapping(node, deep)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):  # A few of them can stand for gigabytes.
+            raise yaml.YAMLError("Aliases (*name) are not read. Write the value out.")
+        return super().compose_node(parent, index)
+
+
+def _parsed(text: str, origin: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UserError(f"{origin} is not valid YAML. {error}") from None
+
+
+def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        yield from overrides.items()
+        return
+    for text in overrides:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise UserError(f"--set {text}: write key=value, such as --set ms2l.mode=joint.")
+        yield key, _parsed(value, f"--set {text}")
+
+
+def _normalized(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys in lower case with dots unfolded, and the words for nothing as None."""
+    nested: dict[str, Any] = {}
+    for key, value in fields.items():
+        if isinstance(value, Mapping):
+            value = _normalized(value)
+        elif isinstance(value, str) and value.lower() in _NOTHING:
+            value = None
+        for part in reversed(key.strip().lower().replace("-", "_").split(".")):
+            value = {part: value}
+        nested = _laid_over(nested, value)
+    return nested
+
+
+def _laid_over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        old = base.get(key)
+        whole_range = isinstance(value, dict) and _is_range(value)
+        if isinstance(old, dict) and isinstance(value, dict) and not whole_range:
+            value = _laid_over(old, value)
+        elif isinstance(old, dict) and value is None:
+            value = old  # A section's heading with nothing under it.
+        merged[key] = value
+    return merged
+
+
+def _is_range(value: dict[str, Any]) -> bool:
+    return "low" in value and "high" in value
+
+
+def _typed(point: dict[str, Any], spec: Spec) -> Iterator[tuple[str, Any]]:
+    names = [*ENCODER_SETTINGS, *NODE_SETTINGS]
+    for name, value in flattened(_normalized(point)).items():
+        if name not in names:
+            raise UserError(f"encoders.first_trials: {_unknown(name, names)}")
+        section, _, key = name.partition(".")
+        kind = type(getattr(spec, section)).model_fields[key].rebuild_annotation()
+        try:
+            yield name, TypeAdapter(kind).validate_python(value)
+        except ValidationError as error:
+            raise UserError(f"encoders.first_trials: {name}{_explained(error)}") from None
+
+
+def _explained(error: ValidationError) -> str:
+    problems = error.errors()
+    problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
+    path = [str(part) for part in problem["loc"] if part not in FORMS and "[" not in str(part)]
+    name = ".".join(path)
+    if problem["type"] == "extra_forbidden":
+        siblings = [
+            ".".join([*path[:-1], key]) for key in (*Size.model_fields, "low", "high", "log")
+        ]
+        return _unknown(name, [*_keys(Spec), *(siblings if len(path) > 2 else [])])
+    message = problem["msg"].removeprefix("Value error, ")
+    given = problem["input"]
+    return f"{name}: {message}" + ("." if isinstance(given, dict) else f", not {given!r}.")
+
+
+def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for key, field in model.model_fields.items():
+        yield prefix + key
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from _keys(field.annotation, f"{prefix}{key}.")
+
+
+def _unknown(name: str, known: list[str]) -> str:
+    same_ending = [key for key in known if key.endswith(f".{name.rpartition('.')[2]}")]
+    [nearest] = get_close_matches(name, same_ending or known, n=1, cutoff=0)
+    return f"Unknown key {name!r}. Did you mean {nearest!r}?"
