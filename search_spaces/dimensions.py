@@ -1,8 +1,17 @@
 """A setting that is fixed, chosen from a list, or drawn from a range."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetPydanticSchema,
+    Tag,
+    model_validator,
+)
 
 if TYPE_CHECKING:
     import optuna
@@ -33,20 +42,25 @@ def _form(setting: object) -> str:
     return FORMS[2 if isinstance(setting, dict | Range) else 1 if isinstance(setting, list) else 0]
 
 
-def choice_of(kind: Any) -> Any:
-    """The type of a setting that is one `kind` or a list of them."""
-    several = Annotated[list[kind], Field(min_length=1), Tag(FORMS[1])]
-    return Annotated[
-        Annotated[kind, Tag(FORMS[0])] | several,
-        Discriminator(lambda setting: FORMS[isinstance(setting, list)]),
-    ]
+def choice_of(kind: Any) -> GetPydanticSchema:
+    """Marks a setting as one `kind` or a list of them."""
+    return _one_of(_value_or_list(kind), lambda setting: FORMS[isinstance(setting, list)])
 
 
-def number_of(kind: Any) -> Any:
-    """The type of a setting that is one `kind`, a list of them, or a range."""
+def number_of(kind: Any) -> GetPydanticSchema:
+    """Marks a setting as one `kind`, a list of them, or a range."""
+    return _one_of(_value_or_list(kind) | Annotated[Range[kind], Tag(FORMS[2])], _form)
+
+
+def _value_or_list(kind: Any) -> Any:
     several = Annotated[list[kind], Field(min_length=1), Tag(FORMS[1])]
-    ranged = Annotated[Range[kind], Tag(FORMS[2])]
-    return Annotated[Annotated[kind, Tag(FORMS[0])] | several | ranged, Discriminator(_form)]
+    return Annotated[kind, Tag(FORMS[0])] | several
+
+
+def _one_of(forms: Any, form_of: Callable[[object], str]) -> GetPydanticSchema:
+    # Told apart by their shape, so that a mistake gets one message and not one for each form.
+    union = Annotated[forms, Discriminator(form_of)]
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(union))
 
 
 def suggest(trial: "optuna.Trial", name: str, setting: Any) -> Any:

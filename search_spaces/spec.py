@@ -1,6 +1,6 @@
 """What a search may choose. The defaults are in `presets/auto.yaml`, which describes each key."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -22,16 +22,16 @@ Positive = Annotated[float, Field(gt=0, le=1000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Method = Literal["vote", "soft", "hard"]
 
-if TYPE_CHECKING:
-    Weights = Positives = Shares = Flags = Streams = Poolings = Graphs = Shapes = Modes = Any
-else:
-    Weights, Positives, Shares = number_of(Weight), number_of(Positive), number_of(Share)
-    Flags = choice_of(bool)
-    Streams = choice_of(Annotated[str, AfterValidator(_known_streams)])
-    Poolings = choice_of(Literal["mean", "joints", "time", "halves"])
-    Graphs = choice_of(Literal["iam", "mirror", "mask", "off"])
-    Shapes = choice_of(Literal["linear", "cosine", "quadratic"])
-    Modes = choice_of(Literal["off", "pretrain", "joint", "moving"])
+# Searchable settings. `dimensions.suggest` reads them, so their static type does not matter.
+Weights = Annotated[Any, number_of(Weight)]
+Positives = Annotated[Any, number_of(Positive)]
+Shares = Annotated[Any, number_of(Share)]
+Flags = Annotated[Any, choice_of(bool)]
+Streams = Annotated[Any, choice_of(Annotated[str, AfterValidator(_known_streams)])]
+Poolings = Annotated[Any, choice_of(Literal["mean", "joints", "time", "halves"])]
+Graphs = Annotated[Any, choice_of(Literal["iam", "mirror", "mask", "off"])]
+Shapes = Annotated[Any, choice_of(Literal["linear", "cosine", "quadratic"])]
+Modes = Annotated[Any, choice_of(Literal["off", "pretrain", "joint", "moving"])]
 
 
 class Size(Section):
@@ -133,7 +133,7 @@ class ResourcesSection(Section):
 
 class Spec(Section):
     budget: str
-    protocol: str | None
+    protocol: str | Annotated[list[str], Field(min_length=1)] | None
     attributes: str | None
     seed: int = Field(ge=0, lt=2**31)
     network: NetworkSection

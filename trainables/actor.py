@@ -59,6 +59,7 @@ class NodeTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any], *, clips: Clips, files: Files) -> None:  # type: ignore[override]
         # Ray lets a worker with no GPU see all of them, so go by the assignment.
         on_gpu = bool(ray.get_gpu_ids()) and torch.cuda.is_available()
+        assert self.trial_resources
         torch.set_num_threads(max(1, int(self.trial_resources.head_cpus)))
         torch.set_flush_denormal(True)
         self._clips = clips

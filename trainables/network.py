@@ -151,6 +151,9 @@ class Network(nn.Module):
         self.blocks = nn.ModuleList(Block(fixed, *shape, architecture) for shape in shapes)
         self.head = nn.Linear(widths[-1] * (1 if architecture.pooling == "mean" else 2), outputs)
 
+    def graph_blocks(self) -> list[Block]:
+        return [block for block in self.blocks if isinstance(block, Block)]
+
     def layers(self) -> list[nn.Module]:
         return [self.stem, *self.blocks]
 

@@ -53,3 +53,13 @@ def checked_name(name: str, kind: str) -> str:
             "starting with a letter or digit."
         )
     return name
+
+
+def write_output(path: str | Path, text: str) -> Path:
+    """Write a file that the user asked for."""
+    target = Path(path).expanduser().resolve()
+    try:
+        target.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"Cannot write {target}: {error.strerror}.") from error
+    return target

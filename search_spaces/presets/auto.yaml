@@ -1,9 +1,9 @@
 # Suits any labelled dataset, and sizes itself to the hardware and the budget.
-# Every spec is laid over this one. Where a key is searchable, a single value fixes it, a list
-# gives choices, and {low, high, log} gives a range.
+# Every spec is laid over this one, or over the preset that its `extends` key names. Where a key
+# is searchable, one value fixes it, a list gives choices, and {low, high, log} gives a range.
 
 budget: 10m
-protocol: null      # null: the dataset's standard one
+protocol: null      # null: the dataset's standard one; a list: the first that it offers
 attributes: null    # a table of class attributes; null: a shipped one, if the classes match
 seed: 0
 

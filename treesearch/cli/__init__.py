@@ -1,11 +1,12 @@
 """The `treesearch` command. Each command imports its heavy libraries only when it runs."""
 
 import json
+import signal
 import sys
 
 import typer
 
-from treesearch.cli import data, searches
+from treesearch.cli import data, models, results, searches
 from treesearch.errors import UserError
 
 app = typer.Typer(
@@ -14,11 +15,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(data.commands)
-app.add_typer(searches.commands)
+for module in (data, searches, results, models):
+    app.add_typer(module.commands)
 
 
 def main() -> None:
+    # A scheduler's SIGTERM then stops a search or the UI as cleanly as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
     except UserError as error:

@@ -19,7 +19,8 @@ WorkspaceOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 
-Result = TypeVar("Result", bound=Mapping[str, Any])
+Facts = Mapping[str, Any]
+Result = TypeVar("Result", bound=Facts)
 
 
 def respond(

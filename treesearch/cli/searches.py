@@ -1,19 +1,17 @@
 """The commands that run and describe searches."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
 import treesearch
-from treesearch.cli.options import JsonOption, WorkspaceOption, respond
+from dashboards.outline import tree_rows
+from treesearch.cli.options import Facts, JsonOption, WorkspaceOption, respond
 from treesearch.searching.budget import duration
 
 commands = typer.Typer()
-
-Facts = Mapping[str, Any]
 
 
 @commands.command()
@@ -101,8 +99,8 @@ def _show_search(console: Console, facts: Facts) -> None:
     folds = facts["folds"]
     whose = f" of {folds[-1]['name']}" if len(folds) > 1 else ""
     console.print(f"\nThe tree{whose}, with each node's test accuracy (* has its own network):")
-    for line in _tree_lines(folds[-1]["nodes"], facts["classes"]):
-        console.print(line)
+    for row in tree_rows(folds[-1]["nodes"], len(facts["classes"])):
+        console.print(row["branch"] + _row_text(row["name"], row["node"]))
     table = Table(f"Test, {facts['test_clips']:,} clips", "Accuracy", "95% interval", box=None)
     for name, title in TITLES.items():
         low, high = facts["intervals"][name]
@@ -114,17 +112,8 @@ def _show_search(console: Console, facts: Facts) -> None:
     console.print("\n".join(filter(None, [*facts["verdict"], facts["note"]])))
 
 
-def _tree_lines(nodes: list[Facts], classes: list[str]) -> Iterator[str]:
-    under = {frozenset(c for side in node["sides"] for c in side): node for node in nodes}
-    waiting = [(list(range(len(classes))), "all classes", "", "")]
-    while waiting:
-        members, name, branch, indent = waiting.pop()
-        node = under.get(frozenset(members))
-        if node is None:
-            yield branch + name
-            continue
-        accuracy = "" if node["test_accuracy"] is None else f"  {node['test_accuracy']:.1%}"
-        yield f"{branch}[{name}]{accuracy}{' *' if node['own_network'] else ''}"
-        *others, last = zip(node["sides"], node["side_names"], strict=True)
-        waiting.append((*last, f"{indent}└─ ", f"{indent}   "))
-        waiting += [(*side, f"{indent}├─ ", f"{indent}│  ") for side in reversed(others)]
+def _row_text(name: str, node: Facts | None) -> str:
+    if node is None:
+        return name
+    accuracy = "" if node["test_accuracy"] is None else f"  {node['test_accuracy']:.1%}"
+    return f"[{name}]{accuracy}{' *' if node['own_network'] else ''}"

@@ -22,6 +22,8 @@ _WORKER_VARIABLES = {
     # Without these, glibc maps and unmaps each large tensor, and page faults slow every step.
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
     "MALLOC_TRIM_THRESHOLD_": str(2**31),
+    # At Ray's default of 15, any other busy program would take nearly all of a worker's time.
+    "RAY_worker_niceness": "0",
 }
 
 

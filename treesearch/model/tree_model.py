@@ -1,6 +1,5 @@
-"""A whole tree classifier, and the folder that it is saved in: JSON and safetensors only."""
+"""A whole tree classifier."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -9,20 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file, save_file
 
 from search_spaces.tree import Classes, Split, Tree, classes_of, from_nested
 from trainables.network import Architecture, Network
 from trainables.scoring import score
 from treesearch.data.layout import Layout
-from treesearch.errors import UserError
+from treesearch.model.folder import Weights, read_facts, read_weights, write_folder
 from treesearch.model.fusion import Fusion, Head, Votes, fuse
 from treesearch.model.preprocessing import prepare, skeleton_of
-
-MODEL_FORMAT = 1
-_FACTS, _WEIGHTS = "tree.json", "weights.safetensors"
-
-Weights = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +33,10 @@ class Prediction:
     probability: float
     path: list[tuple[str, float]]
     """The side taken at each node on the way to the label, with that node's probability."""
+
+    @property
+    def explanation(self) -> str:
+        return " > ".join(f"{side} {chance:.2f}" for side, chance in self.path)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,11 +56,7 @@ class TreeModel:
         """Classify clips that have been through `clean_clip`."""
         if not clips:
             return []
-        return self.predict_prepared(
-            prepare(clips, len(clips), self.layout, self.people, self.stored_frames)
-        )
-
-    def predict_prepared(self, prepared: np.ndarray) -> list[Prediction]:
+        prepared = prepare(clips, len(clips), self.layout, self.people, self.stored_frames)
         routing = fuse(self.tree, self._votes(torch.from_numpy(prepared)), self.fusion)
         labels = routing.scores(hard=self.fusion.method == "hard").argmax(axis=1).tolist()
         chances = {split: np.exp(decision) for split, decision in routing.decisions.items()}
@@ -80,7 +73,6 @@ class TreeModel:
     def save(self, folder: Path) -> None:
         splits = self.tree.splits()
         facts = {
-            "format": MODEL_FORMAT,
             "layout": asdict(self.layout),
             "people": self.people,
             "stored_frames": self.stored_frames,
@@ -96,28 +88,12 @@ class TreeModel:
             "nodes": (part.weights for part in self.nodes),
             "heads": (asdict(self.heads[classes_of(split)]) for split in splits),
         }
-        arrays = {
-            f"{kind}.{number}/{name}": np.array(array, order="C")
-            for kind, all_weights in owners.items()
-            for number, weights in enumerate(all_weights)
-            for name, array in weights.items()
-        }
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / _FACTS).write_text(json.dumps(facts), encoding="utf-8")
-        save_file(arrays, folder / _WEIGHTS)
+        weights = {f"{kind}.{n}": w for kind, each in owners.items() for n, w in enumerate(each)}
+        write_folder(folder, facts, weights)
 
     @classmethod
     def load(cls, folder: Path) -> "TreeModel":
-        facts = json.loads((folder / _FACTS).read_text(encoding="utf-8"))
-        if facts["format"] > MODEL_FORMAT:
-            raise UserError(
-                f"The model has format version {facts['format']}, and this treesearch reads up "
-                f"to {MODEL_FORMAT}. Upgrade treesearch."
-            )
-        weights: dict[str, dict[str, np.ndarray]] = {}
-        for path, array in load_file(folder / _WEIGHTS).items():
-            owner, _, name = path.partition("/")
-            weights.setdefault(owner, {})[name] = array
+        facts, weights = read_facts(folder), read_weights(folder)
         tree = from_nested(facts["tree"])
         encoders, nodes = (
             [_part(part, weights[f"{kind}.{number}"]) for number, part in enumerate(facts[kind])]

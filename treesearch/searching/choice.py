@@ -20,7 +20,7 @@ from treesearch.searching.measures import (
 )
 
 # (head, node networks) beside 1 for the encoders. The first is kept unless clearly beaten.
-_VOTE_WEIGHTS = ((0.25, 0.25), (0.0, 0.0), (0.25, 0.0), (0.25, 1.0), (1.0, 0.25))
+_VOTE_WEIGHTS = ((0.15, 0.15), (0.0, 0.0), (0.15, 0.0), (0.3, 0.5))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,8 +65,12 @@ def mean_logits(members: Sequence[Member]) -> np.ndarray:
 
 
 def best_ensemble(ranked: Sequence[Member], labels: np.ndarray) -> Sequence[Member]:
-    """All of `ranked`, unless leaving out the last ones is clearly better."""
-    teams = [ranked[:size] for size in range(len(ranked), 0, -1)]
+    """All of `ranked`, unless leaving out the last ones is clearly better.
+
+    Half always stay: the refit narrows the gaps that validation shows, and voters that differ
+    are the best guard against a test split that differs.
+    """
+    teams = [ranked[:size] for size in range(len(ranked), (len(ranked) - 1) // 2, -1)]
     return teams[clearly_best([calibrated_losses(mean_logits(team), labels) for team in teams])]
 
 

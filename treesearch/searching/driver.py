@@ -12,18 +12,19 @@ from search_spaces.studies import open_storage, requeue_running
 from treesearch.cluster.embedded import running_ray
 from treesearch.cluster.store import NetworkStore
 from treesearch.cluster.workers import Workers
-from treesearch.model.preprocessing import STORED_FRAMES
-from treesearch.model.tree_model import NetworkPart, TreeModel
+from treesearch.reporting import write_report
 from treesearch.searching.budget import Clock
-from treesearch.searching.choice import Candidate
-from treesearch.searching.context import FoldContext, Member
-from treesearch.searching.evaluation import load_outcomes, outcomes_path, pooled
+from treesearch.searching.choice import Choice
+from treesearch.searching.context import FoldContext
+from treesearch.searching.evaluation import pooled
+from treesearch.searching.export import export
 from treesearch.searching.fold import search_fold
 from treesearch.searching.jobs import plain_job
+from treesearch.searching.outcomes import load_outcomes
 from treesearch.searching.planning import make_plan
 from treesearch.searching.preparation import Selection
 from treesearch.searching.progress import Progress
-from treesearch.searching.record import SearchFolder, SearchRecord
+from treesearch.searching.record import Plan, SearchFolder, SearchRecord
 from treesearch.searching.refit import Refit
 from treesearch.searching.taxonomy import Taxonomy
 from treesearch.tracking.results import log_result
@@ -91,10 +92,13 @@ class Driver:
                         )
                     ]
                 )
-            val, test = (load_outcomes(self._results, p, record.folds) for p in ("val", "test"))
+            val, test = (
+                load_outcomes(self._results, p, len(record.folds)) for p in ("val", "test")
+            )
             result = pooled(record.folds, val, test, self._number)
             record.trees_scored = sum(fold.trees_scored for fold in record.folds)
-            log_result(tracker.parent, self._folder, record, result)
+            log_result(tracker.parent, record, result)
+            tracker.parent.log_text(write_report(self._folder, record, result), "report.html")
             tracker.flush()
             record.result, record.folds, record.state = result, [], "finished"
 
@@ -121,44 +125,22 @@ class Driver:
             )
             title = f"fold {number + 1}/{len(contexts)}, " if several else ""
             fold = search_fold(context, plan, self._selection.rows, title)
-            fold.val.save(outcomes_path(self._results, "val", number))
-            fold.test.save(outcomes_path(self._results, "test", number))
+            fold.val.save(self._results, "val", number)
+            fold.test.save(self._results, "test", number)
             if context is contexts[-1]:
-                final = fold.refitted
-                if several:
-                    context.progress.stage("fit on all the data", new_fold=True)
-                    everything, unused = context.subsets.everything, context.subsets.val
-                    refit = Refit(
-                        context=context, plan=plan, train=everything, score=unused, end=end
-                    )
-                    final = refit.of(replace(final, ensemble=[]))
-                self._model(final.candidate).save(self._results / "model")
+                self._export(context, plan, fold.refitted, end if several else None)
             record.folds, record.plan = [*record.folds, fold.result], None
 
-    def _model(self, candidate: Candidate) -> TreeModel:
-        def part(member: Member) -> NetworkPart:
-            weights = member.trained.weights.items()
-            return NetworkPart(
-                architecture=member.job.architecture,
-                groups=member.job.groups,
-                shared_blocks=member.job.shared_blocks,
-                weights={
-                    n.removeprefix("network."): w for n, w in weights if n.startswith("network.")
-                },
-            )
-
-        return TreeModel(
-            layout=self._selection.dataset.layout,
-            people=self._selection.dataset.people,
-            stored_frames=STORED_FRAMES,
-            classes=self._taxonomy.classes,
-            tree=candidate.tree,
-            side_names={s: self._taxonomy.side_names(s) for s in candidate.tree.splits()},
-            fusion=candidate.fusion,
-            encoders=[part(member) for member in candidate.encoders],
-            nodes=[part(member) for member in candidate.nodes],
-            heads=candidate.heads,
-        )
+    def _export(self, context: FoldContext, plan: Plan, choice: Choice, end: float | None) -> None:
+        """Save the last fold's tree; with an `end`, after one more fit on all the data."""
+        scored = context.subsets.test
+        if end is not None:
+            context.progress.stage("fit on all the data", new_fold=True)
+            everything = context.subsets.everything
+            refit = Refit(context=context, plan=plan, train=everything, score=scored, end=end)
+            choice = refit.of(replace(choice, ensemble=[]))
+        rows = context.clips.subsets[scored]
+        export(choice.candidate, rows, self._selection, self._taxonomy, self._results)
 
     def _save(self, progress: str = "") -> None:
         self._record.seconds, self._record.progress = self._clock.used, progress

@@ -78,7 +78,7 @@ def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list
         return best
     failures = [t.user_attrs["failure"] for t in study.trials if "failure" in t.user_attrs]
     raise UserError(
-        f"No encoder could be trained. {failures[-1]} Lower recipe.learning_rate or the batch size."
+        f"No encoder could be trained. {failures[-1]} Lower the learning rate or batch size."
         if failures
         else "This search's networks are no longer in the workspace. Search under another name."
     )

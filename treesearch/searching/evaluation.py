@@ -1,8 +1,6 @@
 """Scores a choice on the clips that its networks scored, and pools the folds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from pathlib import Path
 
 import numpy as np
 
@@ -11,45 +9,9 @@ from trainables.job import group_of
 from treesearch.model.fusion import Routing, log_softmax, one_each
 from treesearch.searching.choice import Candidate, Choice, mean_logits
 from treesearch.searching.measures import accuracy, clip_losses, interval, paired_test
+from treesearch.searching.outcomes import BASELINES, CLASSIFIERS, Outcomes
 from treesearch.searching.record import FoldResult, NodeResult, Result
 from treesearch.searching.taxonomy import Taxonomy
-
-CLASSIFIERS = ("fused", "hard", "oracle", "flat", "flat_ensemble", "flat_oracle")
-BASELINES = ("flat", "flat_ensemble")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Outcomes:
-    """One row for each clip. It names clips, so it stays in the workspace."""
-
-    rows: np.ndarray
-    """Places in the dataset."""
-    labels: np.ndarray
-    predicted: np.ndarray
-    """(clips, CLASSIFIERS)"""
-    losses: np.ndarray
-    """(clips, 3): the log-loss of the fused tree and of the two baselines."""
-    confidence: np.ndarray
-    """The fused tree's probability of what it predicted."""
-
-    def correct(self, classifier: str) -> np.ndarray:
-        return self.predicted[:, CLASSIFIERS.index(classifier)] == self.labels
-
-    def summary(self) -> dict[str, float]:
-        figures = {name: float(self.correct(name).mean()) for name in CLASSIFIERS}
-        losses = zip(("fused", *BASELINES), self.losses.mean(axis=0).tolist(), strict=True)
-        return figures | {f"{name}_log_loss": loss for name, loss in losses}
-
-    def save(self, path: Path) -> None:
-        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
-
-    @classmethod
-    def load(cls, paths: Sequence[Path]) -> "Outcomes":
-        """The outcomes of several folds, one after another."""
-        parts = [dict(np.load(path)) for path in paths]
-        return cls(
-            **{f.name: np.concatenate([part[f.name] for part in parts]) for f in fields(cls)}
-        )
 
 
 def outcomes_of(
@@ -124,15 +86,6 @@ def pooled(folds: list[FoldResult], val: Outcomes, test: Outcomes, number: int) 
         },
         val=val.summary(),
     )
-
-
-def load_outcomes(results: Path, part: str, folds: Sequence[FoldResult]) -> Outcomes:
-    """`part` is `val`, from before the refit, or `test`."""
-    return Outcomes.load([outcomes_path(results, part, number) for number in range(len(folds))])
-
-
-def outcomes_path(results: Path, part: str, fold_number: int) -> Path:
-    return results / f"{part}-{fold_number + 1}.npz"
 
 
 def _node_accuracies(

@@ -14,9 +14,11 @@ from treesearch.searching.choice import (
 )
 from treesearch.searching.context import FoldContext
 from treesearch.searching.encoders import best_encoders, encoder_study, search_encoders
-from treesearch.searching.evaluation import Outcomes, node_results, outcomes_of, with_test_figures
+from treesearch.searching.evaluation import node_results, outcomes_of, with_test_figures
+from treesearch.searching.insight import cost_front, importances, trial_points
 from treesearch.searching.measures import accuracy, clearly_best
 from treesearch.searching.nodes import NodeStage
+from treesearch.searching.outcomes import Outcomes
 from treesearch.searching.record import FoldResult, Plan, Stage
 from treesearch.searching.refit import Refit
 from treesearch.searching.structures import finalists, search_structures
@@ -60,6 +62,7 @@ def search_fold(context: FoldContext, plan: Plan, rows: np.ndarray, title: str) 
     val_nodes = node_results(choice.candidate, routing, labels, context.taxonomy)
     context.progress.best("tree", val.summary()["fused"], val.summary()["fused_log_loss"])
 
+    importance, front = importances(study), cost_front(choice.candidate, labels)
     refitted = Refit(
         context=context,
         plan=plan,
@@ -83,6 +86,9 @@ def search_fold(context: FoldContext, plan: Plan, rows: np.ndarray, title: str) 
         val=val.summary(),
         test=test.summary(),
         trees_scored=trees_scored,
+        trials=trial_points(study),
+        importance=importance,
+        front=front,
     )
     for number, (candidate, losses) in enumerate(options):
         _log(context, number, candidate, losses, result if number == chosen else None)

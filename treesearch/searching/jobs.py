@@ -24,10 +24,11 @@ _FADE_SHARE = 0.15
 
 def plain_job(context: FoldContext, size: Size, steps: int) -> Job:
     """An encoder with nothing searched: what steps are timed on."""
-    shape = size.model_dump(exclude={"batch_size"})
     return Job(
         architecture=Architecture(
-            **shape | {"widths": tuple(size.widths), "strides": tuple(size.strides)},
+            widths=tuple(size.widths),
+            strides=tuple(size.strides),
+            **size.model_dump(exclude={"widths", "strides", "batch_size"}),
             streams=("joint", "pose", "bone", "velocity"),
             pooling="joints",
         ),

@@ -44,10 +44,10 @@ def calibrated_losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def clearly_best(losses: Sequence[np.ndarray]) -> int:
-    """The candidate with the least mean loss, if it beats the first by a standard error of their
-    difference; else the first. Among many candidates, one wins a small validation set by luck."""
+    """The candidate with the least mean loss, if it beats the first by two standard errors of
+    their difference; else the first. Of many candidates, one wins a small validation set by luck."""
     gains = [losses[0] - other for other in losses]
-    margins = [gain.mean() - gain.std() / np.sqrt(len(gain)) for gain in gains]
+    margins = [gain.mean() - 2 * gain.std() / np.sqrt(len(gain)) for gain in gains]
     clear = [number for number, margin in enumerate(margins) if margin > 0]
     return max(clear, key=lambda number: gains[number].mean(), default=0)
 

@@ -9,7 +9,7 @@ import numpy as np
 from trainables.job import Clips, digest
 from treesearch.data.dataset import Dataset
 from treesearch.data.limits import check_count
-from treesearch.data.protocols import Protocol
+from treesearch.data.protocols import Protocol, protocol_names, split
 from treesearch.errors import UserError
 from treesearch.model.preprocessing import STORED_FRAMES, prepare, skeleton_of
 
@@ -39,7 +39,12 @@ class Selection:
     labels: np.ndarray
 
     @classmethod
-    def of(cls, dataset: Dataset, protocol: Protocol) -> "Selection":
+    def of(cls, dataset: Dataset, wanted: str | list[str] | None) -> "Selection":
+        """Of a list of protocols, the first that the dataset offers is taken."""
+        if isinstance(wanted, list):
+            offered = protocol_names(dataset)
+            wanted = next((name for name in wanted if name in offered), wanted[0])
+        protocol = split(dataset, wanted)
         parts = [part for fold in protocol.folds for part in (fold.train, fold.val, fold.test)]
         rows = np.unique(np.concatenate(parts))
         used, labels = np.unique(dataset.labels[rows], return_inverse=True)

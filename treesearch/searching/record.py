@@ -64,6 +64,20 @@ class NodeResult(BaseModel):
     """Wrong predictions whose path first left the true one here."""
 
 
+class TrialPoint(BaseModel):
+    number: int
+    state: str
+    log_loss: float | None
+
+
+class FrontPoint(BaseModel):
+    kind: str
+    cost: float
+    """Of a prediction, in flat models."""
+    accuracy: float
+    log_loss: float
+
+
 class FoldResult(BaseModel):
     name: str
     clips: dict[str, int]
@@ -78,6 +92,9 @@ class FoldResult(BaseModel):
     val: dict[str, float]
     test: dict[str, float]
     trees_scored: int
+    trials: list[TrialPoint]
+    importance: dict[str, float]
+    front: list[FrontPoint]
 
 
 class PairedTest(BaseModel):

@@ -20,6 +20,8 @@ from treesearch.searching.record import Plan
 
 _HANDOVER_SECONDS = 0.25
 _MOST_NODE_SHARE = 0.25
+# Fewer would unsettle a network without settling it again.
+_FEWEST_STEPS = 16
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -63,7 +65,9 @@ class Refit:
         planned = self.plan.refit_steps.setdefault(self.train, {})
         for member, job in zip(before, jobs, strict=True):
             affordable = int((share - self._overhead(member)) / member.step_seconds)
-            planned.setdefault(member.trained.key, max(1, min(job.recipe.steps, affordable)))
+            planned.setdefault(
+                member.trained.key, min(job.recipe.steps, max(affordable, _FEWEST_STEPS))
+            )
 
         def train(number: int) -> Member:
             member, job = before[number], jobs[number]

@@ -37,7 +37,7 @@ def load_spec(preset_or_file: str | Path, overrides: Overrides = ()) -> Spec:
         fields["attributes"] = str(path.parent / Path(table.replace("\\", "/")).expanduser())
     for key, value in _pairs(overrides):
         fields = _laid_over(fields, _normalized({key: value}))
-    fields = _laid_over(_read(PRESETS["auto"]), fields)
+    fields = _completed(fields)
     try:
         spec = Spec.model_validate(fields)
     except ValidationError as error:
@@ -49,13 +49,22 @@ def load_spec(preset_or_file: str | Path, overrides: Overrides = ()) -> Spec:
 
 def flattened(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings by dotted key. A range stays one value."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in fields.items():
         if isinstance(value, dict) and not _is_range(value):
             flat |= flattened(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def _completed(fields: dict[str, Any]) -> dict[str, Any]:
+    """`fields` laid over the preset that they extend."""
+    name = str(fields.pop("extends", None) or "auto").lower()
+    if name not in PRESETS:
+        raise UserError(f"extends: {name!r} is not a preset. Choose from {', '.join(PRESETS)}.")
+    base = _read(PRESETS[name])
+    return _laid_over(base if name == "auto" else _completed(base), fields)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -11,6 +11,7 @@ TITLES = {
     "flat_ensemble": "Flat ensemble",
     "oracle": "Oracle-routed tree (upper bound)",
 }
+RESEARCH_ONLY = "For research only: it is no diagnosis, and no basis for decisions about a person."
 _SIGNIFICANCE = 0.05
 
 

@@ -57,7 +57,7 @@ def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
     """Read a table with a `class` column and a yes-or-no column for each attribute."""
     table = read_table(path, ["class"])
     listed = [_folded(name) for name in table["class"]]
-    rows = {name: row for name, row in zip(listed, table.index, strict=True)}
+    rows = dict(zip(listed, table.index, strict=True))
     if twice := [name for name, count in Counter(listed).items() if count > 1]:
         raise UserError(f"{path} lists the class {twice[0]!r} twice. Keep one row.")
     if missing := [name for name in classes if _folded(name) not in rows]:

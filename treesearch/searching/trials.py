@@ -70,4 +70,4 @@ def run_trial(
 def member_of(context: FoldContext, trial: FrozenTrial) -> Member | None:
     """A completed trial's network, unless its file has been lost."""
     trained = context.workers.stored(trial.user_attrs["job_key"])
-    return trained and Member(_JOBS.validate_python(trial.user_attrs["job"]), trained)
+    return Member(_JOBS.validate_python(trial.user_attrs["job"]), trained) if trained else None

@@ -41,7 +41,6 @@ def search(
     # Imported here, so that the budget counts the imports and `status` does not wait for them.
     from trainables.job import digest
     from treesearch.data.dataset import open_dataset
-    from treesearch.data.protocols import split
     from treesearch.searching.preparation import Selection
     from treesearch.searching.specs import flattened, load_spec
     from treesearch.searching.taxonomy import Taxonomy
@@ -53,8 +52,8 @@ def search(
     seconds = parse_budget(settings.budget)
     dataset = open_dataset(data, home)
     folder = SearchFolder(home, name or f"{data[:80]}-{datetime.now():%Y%m%d-%H%M%S}")
-    protocol = split(dataset, settings.protocol)
-    selection = Selection.of(dataset, protocol)
+    selection = Selection.of(dataset, settings.protocol)
+    protocol = selection.protocol
     taxonomy = Taxonomy.of(selection.classes, settings)
     check_budget(seconds, len(selection.rows), len(protocol.folds))
     # The table's content stands for its path, which must not reach MLflow.

@@ -23,3 +23,13 @@ def open_client(workspace: Workspace) -> tuple[MlflowClient, str]:
         if experiment.lifecycle_stage != "active":
             client.restore_experiment(experiment.experiment_id)
         return client, experiment.experiment_id
+
+
+def known_models(client: MlflowClient) -> str:
+    """A sentence for a message, on what the registry holds."""
+    names = [
+        f"models:/{model.name}@{alias}"
+        for model in client.search_registered_models()
+        for alias in model.aliases
+    ]
+    return f"The registry has {', '.join(names)}." if names else "Run `treesearch promote` first."

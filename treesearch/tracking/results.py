@@ -3,8 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from treesearch.searching.record import FoldResult, NodeResult, Result, SearchFolder, SearchRecord
+from treesearch.searching.record import FoldResult, NodeResult, Result, SearchRecord
 from treesearch.searching.summary import verdict
+from treesearch.tracking.card import as_markdown
 from treesearch.tracking.tracker import Run
 
 _KEYS = {
@@ -45,7 +46,7 @@ def log_finalist(run: Run, nodes: Sequence[NodeResult], chosen: FoldResult | Non
     run.end("chosen" if chosen else "finalist")
 
 
-def log_result(run: Run, folder: SearchFolder, record: SearchRecord, result: Result) -> None:
+def log_result(run: Run, record: SearchRecord, result: Result) -> None:
     """The step counts the times that the search has been extended."""
     counts = {
         "search/trees_scored": record.trees_scored,
@@ -55,7 +56,7 @@ def log_result(run: Run, folder: SearchFolder, record: SearchRecord, result: Res
     }
     metrics = _keyed("val", result.val) | _keyed("test", result.test) | counts
     run.log_metrics(metrics, step=result.number - 1)
-    run.set_tags({"mlflow.note.content": " ".join([*verdict(result), record.note])})
+    run.set_tags({"mlflow.note.content": " ".join([*verdict(result), as_markdown(record.note)])})
     run.log_text(result.model_dump_json(indent=1), "result.json")
 
 

@@ -1,0 +1,23 @@
+"""Figures as text that an HTML page can hold."""
+
+import base64
+import io
+import warnings
+
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
+_LABEL_LENGTH = 26
+
+
+def data_uri(figure: Figure, dots_per_inch: int = 110) -> str:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        # A script that the font lacks is drawn as boxes; the page's own text still shows it.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(buffer, format="png", dpi=dots_per_inch, metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def short(label: str) -> str:
+    return label if len(label) <= _LABEL_LENGTH else f"{label[: _LABEL_LENGTH - 1]}…"

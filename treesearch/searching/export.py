@@ -1,0 +1,54 @@
+"""Saves a search's final tree, with the sample that `promote` checks it against."""
+
+from pathlib import Path
+
+import numpy as np
+
+from treesearch.model.preprocessing import STORED_FRAMES
+from treesearch.model.tree_model import NetworkPart, TreeModel
+from treesearch.searching.choice import Candidate
+from treesearch.searching.context import Member
+from treesearch.searching.preparation import Selection
+from treesearch.searching.taxonomy import Taxonomy
+from treesearch.tracking.reproduction import save_sample
+
+_PREFIX = "network."
+
+
+def export(
+    candidate: Candidate,
+    scored: np.ndarray,
+    selection: Selection,
+    taxonomy: Taxonomy,
+    results: Path,
+) -> None:
+    """`scored` are the clips of the selection that the candidate's networks scored."""
+    TreeModel(
+        layout=selection.dataset.layout,
+        people=selection.dataset.people,
+        stored_frames=STORED_FRAMES,
+        classes=taxonomy.classes,
+        tree=candidate.tree,
+        side_names={split: taxonomy.side_names(split) for split in candidate.tree.splits()},
+        fusion=candidate.fusion,
+        encoders=[_part(member) for member in candidate.encoders],
+        nodes=[_part(member) for member in candidate.nodes],
+        heads=candidate.heads,
+    ).save(results / "model")
+    routing = candidate.routing()
+    predicted = routing.scores(hard=candidate.fusion.method == "hard").argmax(axis=1)
+    confidence = np.exp(routing.log_probabilities()[np.arange(len(predicted)), predicted])
+    names = np.array(taxonomy.classes)[predicted]
+    save_sample(
+        results / "sample.npz", selection.dataset, selection.rows[scored], names, confidence
+    )
+
+
+def _part(member: Member) -> NetworkPart:
+    weights = member.trained.weights.items()
+    return NetworkPart(
+        architecture=member.job.architecture,
+        groups=member.job.groups,
+        shared_blocks=member.job.shared_blocks,
+        weights={name.removeprefix(_PREFIX): w for name, w in weights if name.startswith(_PREFIX)},
+    )

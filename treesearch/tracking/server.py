@@ -1,0 +1,74 @@
+"""The MLflow UI on a workspace, on this machine only."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from treesearch.errors import UserError
+from treesearch.tracking.client import open_client
+from treesearch.workspace import Workspace
+
+_HOST = "127.0.0.1"
+_START_SECONDS = 120
+
+
+@contextmanager
+def ui(*, port: int = 5000, workspace: str | Path | None = None) -> Iterator[str]:
+    """Serve the MLflow UI for the length of a `with` block, and give the address of the runs."""
+    home = Workspace.locate(workspace)
+    if not home.tracking.is_dir():
+        raise UserError(f"{home.root} has no searches yet. Run one, or give --workspace.")
+    _check_free(port)
+    _, experiment = open_client(home)
+    command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
+    command += ["--backend-store-uri", home.tracking_uri, "--workers", "1", "--no-serve-artifacts"]
+    command += ["--default-artifact-root", (home.tracking / "artifacts").as_uri()]
+    log = home.tracking / "ui.log"
+    with log.open("w") as output:
+        server = psutil.Popen(
+            command,
+            cwd=home.tracking,
+            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+        )
+    try:
+        _wait_until_up(server, port, log)
+        yield f"http://{_HOST}:{port}/#/experiments/{experiment}/runs"
+    finally:
+        _stop(server)
+
+
+def _check_free(port: int) -> None:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        raise UserError(f"Port {port} cannot be used ({error}). Give another --port.") from None
+
+
+def _wait_until_up(server: psutil.Popen, port: int, log: Path) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection((_HOST, port), timeout=1):
+            return
+        time.sleep(0.2)
+    raise UserError(f"The MLflow server did not start. Its log is {log}.")
+
+
+def _stop(server: psutil.Popen) -> None:
+    family: list[psutil.Process] = [server]
+    with suppress(psutil.NoSuchProcess):
+        family += server.children(recursive=True)
+    for signal_to in (psutil.Process.terminate, psutil.Process.kill):
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                signal_to(process)
+        _, family = psutil.wait_procs(family, timeout=3)
