@@ -1,7 +1,7 @@
 """Import speed and memory on generated NTU-shaped files.
 
-`run([])` takes about a minute. `run(["--clips", "11000", "114000"])` is NTU-120's size, and needs
-about 12 GB of scratch space.
+`run([])` takes under a minute. `run(["--clips", "11000", "114000"])` is NTU-120's size, and needs
+about 10 GB of scratch space.
 """
 
 import argparse

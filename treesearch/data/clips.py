@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from tokenize import TokenError
 from zipfile import BadZipFile
 
 import numpy as np
@@ -10,7 +11,9 @@ import numpy as np
 from treesearch.data.cleaning import LayoutMismatch, clean_clip
 from treesearch.data.layout import Layout
 
-UNREADABLE = (ValueError, OSError, EOFError, BadZipFile, zlib.error)
+DAMAGED_ZIP = (BadZipFile, zlib.error, EOFError, NotImplementedError)
+DAMAGED_ARRAY = (ValueError, EOFError, SyntaxError, TokenError, TypeError)
+UNREADABLE = (ValueError, OSError, *DAMAGED_ZIP)
 """What a damaged file raises. `UserError` is a `ValueError`."""
 
 

@@ -14,7 +14,7 @@ Takes cut from one session of UTD-MHAD share up to 6 at their ends. The copied w
 Kinect gait set of Al-Jubouri et al. share 11 or more.
 """
 _ENTRY = np.dtype([("run", "<u8"), ("clip", "<u4")])
-_ENTRIES_IN_MEMORY = 1_000_000
+_ENTRIES_IN_MEMORY = 400_000
 
 
 class CopyFinder:
@@ -34,10 +34,11 @@ class CopyFinder:
     def groups(self) -> list[list[int]]:
         """The groups of two or more clips, by the order in which the clips were added."""
         parts = self._scratch.tell() // (_ENTRIES_IN_MEMORY * _ENTRY.itemsize) + 1
-        links = np.concatenate([self._links(part, parts) for part in range(parts)])
-        component = components(self._clips, links)
+        component = np.arange(self._clips)
+        for part in range(parts):
+            component = components(self._clips, component[self._links(part, parts)])[component]
         groups: dict[int, list[int]] = {}
-        for clip in np.unique(links).tolist():
+        for clip in np.flatnonzero(np.bincount(component)[component] > 1).tolist():
             groups.setdefault(component[clip], []).append(clip)
         return list(groups.values())
 
@@ -52,7 +53,7 @@ class CopyFinder:
         order = entries["run"].argsort()
         runs, clips = entries["run"][order], entries["clip"][order]
         shared = (runs[1:] == runs[:-1]) & (clips[1:] != clips[:-1])
-        return np.unique(np.stack([clips[:-1][shared], clips[1:][shared]], axis=1), axis=0)
+        return np.stack([clips[:-1][shared], clips[1:][shared]], axis=1)
 
 
 def components(count: int, links: np.ndarray) -> np.ndarray:

@@ -4,13 +4,15 @@ import csv
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
 
 from treesearch.data import limits
+from treesearch.data.clips import DAMAGED_ZIP
 from treesearch.data.text import read_text
 from treesearch.errors import UserError
 
@@ -112,15 +114,24 @@ def _split(path: Path, text: str, separator: str) -> Iterator[Row]:
 def _sheets(path: Path) -> Iterator[Iterable[Row]]:
     import openpyxl
 
-    try:
+    with _reading_workbook(path), warnings.catch_warnings(action="ignore"):
         limits.check_file(path, limits.WORKBOOK_BYTES)
-        with path.open("rb") as file:
-            with warnings.catch_warnings(action="ignore"):
-                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            for sheet in sorted(book.worksheets, key=lambda s: s.sheet_state != "visible"):
-                # Some programs write a wrong size into the sheet.
-                sheet.reset_dimensions()
-                rows = enumerate(sheet.iter_rows(values_only=True), start=1)
-                yield [(n, ["" if v is None else str(v) for v in row]) for n, row in rows]
-    except (BadZipFile, KeyError, OSError, ParseError) as error:
+        book = openpyxl.load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
+        yield _sheet_rows(path, sheet)
+
+
+def _sheet_rows(path: Path, sheet: Any) -> Iterator[Row]:
+    # Some programs write a wrong size into the sheet.
+    sheet.reset_dimensions()
+    with _reading_workbook(path):
+        for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
+            yield number, ["" if value is None else str(value) for value in values]
+
+
+@contextmanager
+def _reading_workbook(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*DAMAGED_ZIP, KeyError, OSError, ParseError, RuntimeError, TypeError) as error:
         raise UserError(f"{path} cannot be read as a workbook: {error}.") from error

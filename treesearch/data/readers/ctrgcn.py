@@ -1,14 +1,13 @@
 """CTR-GCN's .npz files of NTU RGB+D, which have no clip names or performers."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from treesearch.data import actions
-from treesearch.data.clips import Clip, Skipped, Source
+from treesearch.data.clips import DAMAGED_ZIP, Clip, Skipped, Source
 from treesearch.data.layout import Layout
 from treesearch.data.readers import ntu_names
 from treesearch.data.readers.packed import array_header, array_rows, occupied_frames
@@ -19,7 +18,6 @@ from treesearch.errors import UserError
 _VALUES_PER_BODY = len(NTU25.joints) * 3
 _PROTOCOLS = {"cs": "xsub", "csub": "xsub", "cv": "xview", "cset": "xset"}
 _NOTE = "The npz names no performers, so validation clips show the same people as training clips."
-_DAMAGE = (BadZipFile, zlib.error, EOFError)
 
 
 def read(request: Request) -> Source:
@@ -34,7 +32,7 @@ def read(request: Request) -> Source:
                 for side in ("train", "test")
                 if f"x_{side}.npy" in archive.namelist()
             }
-    except _DAMAGE as error:
+    except DAMAGED_ZIP as error:
         raise _damaged(path) from error
     if not parts:
         raise UserError(f"{path} has neither x_train nor x_test, so it is not a CTR-GCN file.")
@@ -98,7 +96,7 @@ def _loaded(path: Path, parts: dict[str, list[Clip]], layout: Layout) -> Iterato
                     for clip, row in zip(clips, array_rows(file, str(path)), strict=True):
                         bodies = row.reshape(len(row), -1, len(NTU25.joints), 3)
                         yield clip.loaded(partial(occupied_frames, bodies), layout)
-    except _DAMAGE as error:
+    except DAMAGED_ZIP as error:
         raise _damaged(path) from error
 
 

@@ -4,12 +4,12 @@ import os
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
 from treesearch.data import actions, limits
-from treesearch.data.clips import Clip, Skipped, Source
+from treesearch.data.clips import DAMAGED_ZIP, Clip, Skipped, Source
 from treesearch.data.readers import ntu_names
 from treesearch.data.readers.files import load_each
 from treesearch.data.readers.packed import occupied_frames
@@ -67,7 +67,7 @@ def _members(path: Path) -> list[str]:
     try:
         with ZipFile(path) as archive:
             names = archive.namelist()
-    except BadZipFile as error:
+    except DAMAGED_ZIP as error:
         raise UserError(f"{path} is not a whole zip file. Fetch it again.") from error
     return [
         name
@@ -84,7 +84,7 @@ def _parse(place: Place) -> np.ndarray:
         limits.check_count(size, limits.TEXT_BYTES, f"bytes in {member}", "Cut it shorter.")
         try:
             text = archive.read(member)
-        except (RuntimeError, NotImplementedError) as error:
+        except RuntimeError as error:
             raise UserError(f"{path} cannot be unpacked ({error}). Unpack it first.") from error
     else:
         limits.check_file(path, limits.TEXT_BYTES)

@@ -7,6 +7,7 @@ from typing import IO, Any
 import numpy as np
 
 from treesearch.data import limits
+from treesearch.data.clips import DAMAGED_ARRAY
 from treesearch.errors import UserError
 
 
@@ -34,7 +35,7 @@ def array_header(file: IO[bytes], name: str) -> tuple[tuple[int, ...], np.dtype]
             shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
         else:
             shape, fortran_order, dtype = np.lib.format.read_array_header_2_0(file)
-    except (ValueError, EOFError) as error:
+    except DAMAGED_ARRAY as error:
         raise UserError(f"{name} is not a NumPy array ({error}).") from error
     if dtype.kind not in "fiub" or not shape:
         raise UserError(f"{name} must be an array of numbers, one row for each clip.")

@@ -95,7 +95,13 @@ class _Machine:
         self._file = file
         self._stack: list[Any] = []
         self._marks: list[int] = []
-        self._memo: list[Any] = []
+        self._memoized = 0
+        # A pickle offers every object for reuse. Keeping them all would double the memory.
+        reused = (
+            key for opcode, key, _ in pickletools.genops(file) if opcode.name.endswith("GET")
+        )
+        self._memo: dict[Any, Any] = dict.fromkeys(reused)
+        file.seek(0)
 
     def run(self) -> Any:
         stack = self._stack
@@ -115,12 +121,11 @@ class _Machine:
         match opcode:
             case "BINGET" | "LONG_BINGET" | "GET":
                 stack.append(self._memo[argument])
-            case "MEMOIZE":
-                self._memo.append(stack[-1])
-            case "BINPUT" | "LONG_BINPUT" | "PUT":
-                # Python 2 numbers its entries from 1.
-                self._memo += [None] * min(argument + 1 - len(self._memo), 2)
-                self._memo[argument] = stack[-1]
+            case "MEMOIZE" | "BINPUT" | "LONG_BINPUT" | "PUT":
+                key = self._memoized if argument is None else argument
+                self._memoized += 1
+                if key in self._memo:
+                    self._memo[key] = stack[-1]
             case "MARK":
                 self._marks.append(len(stack))
             case "EMPTY_TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":

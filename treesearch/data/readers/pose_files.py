@@ -6,6 +6,7 @@ import numpy as np
 
 from treesearch.data import limits, tables
 from treesearch.data.cleaning import with_people_axis
+from treesearch.data.clips import DAMAGED_ARRAY
 from treesearch.data.layout import Layout
 from treesearch.data.readers.pose_json import read_json_file, read_json_folder
 from treesearch.data.readers.pose_table import read_pose_table
@@ -39,5 +40,5 @@ def _mapped(path: Path) -> np.ndarray:
     """Map a .npy file into memory, so that a scene costs only its own frames."""
     try:
         return np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError, SyntaxError) as error:
+    except DAMAGED_ARRAY as error:
         raise UserError(f"{path} is not a whole .npy file of numbers ({error}).") from error
