@@ -25,16 +25,22 @@ class Scores:
 
 @torch.inference_mode()
 def score(
-    network: Network, clips: Tensor, branches: Sequence[tuple[Network, int]] = ()
+    network: Network,
+    clips: Tensor,
+    branches: Sequence[tuple[Network, int]] = (),
+    rows: Tensor | None = None,
 ) -> list[Scores]:
-    """Score `clips` with `network`, then with each of its (branch, shared blocks).
+    """Score `clips`, or those `rows`, with `network` and each (branch, shared blocks) of it.
 
     The blocks that a branch shares with `network` are run once.
     """
     members = [network, *(branch for branch, _ in branches)]
     for member in members:
         member.eval()
-    batches = [_features(network, batch, branches) for batch in clips.split(_batch_size(network))]
+    rows = torch.arange(len(clips)) if rows is None else rows
+    batches = [
+        _features(network, clips[some], branches) for some in rows.split(_batch_size(network))
+    ]
     features = [torch.cat(parts) for parts in zip(*batches, strict=True)]
     return [
         Scores(member.head(pooled).cpu().numpy(), pooled.cpu().numpy())

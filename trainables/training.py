@@ -20,7 +20,10 @@ from trainables.schedules import loss_weights, rate_factor
 from trainables.scoring import Scores, score
 from trainables.trained import Report, Trained
 
-_SAMPLE_CLIPS_PER_CLASS = 48
+SAMPLE_CLIPS_PER_CLASS = 48
+"""Training clips whose features are kept, to fit heads on."""
+CURVE_CLIPS = 1000
+"""The most validation clips that a point of the learning curve is measured on."""
 # Hurried more than this, a network would be worth less than the time that it saved.
 _LONGEST_STRIDE = 5.0
 
@@ -106,8 +109,9 @@ class Training:
     def validate(self) -> None:
         """Add the validation figures to the last report, if the job has any."""
         if self._val is not None and len(self._val):
-            logits = torch.from_numpy(self._score(self._val).logits)
-            targets = self._targets[self._val].cpu()
+            spread = self._val[:: math.ceil(len(self._val) / CURVE_CLIPS)]
+            logits = torch.from_numpy(self._score(spread).logits)
+            targets = self._targets[spread].cpu()
             self.curve[-1] = replace(
                 self.curve[-1],
                 val_log_loss=functional.cross_entropy(logits, targets).item(),
@@ -224,10 +228,10 @@ class Training:
             return train[:0]
         labels = self._clips.labels[train]
         members = [train[labels == label] for label in np.unique(labels)]
-        return np.concatenate([m[:: math.ceil(len(m) / _SAMPLE_CLIPS_PER_CLASS)] for m in members])
+        return np.concatenate([m[:: math.ceil(len(m) / SAMPLE_CLIPS_PER_CLASS)] for m in members])
 
     def _score(self, indices: Tensor) -> Scores:
         if not len(indices):
             head = self.network.head
             return Scores(np.empty((0, head.out_features)), np.empty((0, head.in_features)))
-        return score(self.network, self._keypoints[indices.to(self._keypoints.device)])[0]
+        return score(self.network, self._keypoints, rows=indices.to(self._keypoints.device))[0]

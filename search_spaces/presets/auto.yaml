@@ -49,7 +49,7 @@ ms2l:               # all searchable
 
 encoders:
   trials: null      # at most this many; null: as many as the budget buys
-  voters: 8         # at most this many encoders vote in the tree
+  voters: 6         # at most this many encoders vote in the tree
   first_trials:     # known good settings that differ from each other; Optuna draws the rest
     - network: {streams: joint+pose+bone+velocity, pooling: halves, face_forward: false}
       recipe: {learning_rate: 0.04, weight_decay: 0.1, rotation: 0.3, turn: 0.3, stretch: 0.15, shortest_crop: 0.75}
@@ -85,7 +85,7 @@ structures:
 nodes:
   kind: class_aware # or the paper's: binary (from an encoder) or scratch
   trials: null      # at most this many in all; null: as many as the budget buys
-  max_networks: 4   # nodes of a tree that get a network of their own
+  max_networks: 2   # nodes of a tree that get a network of their own
   shared_blocks: {low: 0, high: 0.8}    # searchable: share of the encoder's blocks left as it is
   learning_rate: {low: 0.003, high: 0.04, log: true}    # searchable
 

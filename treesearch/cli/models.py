@@ -54,7 +54,9 @@ def rollback(
 @commands.command()
 def predict(
     model_uri: Annotated[str, typer.Argument(help="Such as models:/actions@champion.")],
-    format: Annotated[str, typer.Argument(help="As for import.")],
+    format: Annotated[
+        str, typer.Argument(help="As for import; or npy, openpose, alphapose, mediapipe or poses.")
+    ],
     source: Annotated[Path, typer.Argument(help="A file or folder of clips; no labels needed.")],
     explain: Annotated[
         bool, typer.Option("--explain", help="Show each clip's path through the tree.")

@@ -30,7 +30,7 @@ class Head:
     bias: np.ndarray
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return features @ self.weight + self.bias
+        return features @ self.weight.astype(np.float32) + self.bias
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

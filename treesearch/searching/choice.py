@@ -6,9 +6,18 @@ from itertools import accumulate
 
 import numpy as np
 
-from search_spaces.spec import Spec
 from search_spaces.tree import Classes, Split, Tree, classes_of
-from treesearch.model.fusion import Fusion, Head, Routing, Votes, fuse, gather, one_each, route
+from treesearch.model.fusion import (
+    Fusion,
+    Head,
+    Method,
+    Routing,
+    Votes,
+    fuse,
+    gather,
+    one_each,
+    route,
+)
 from treesearch.searching.context import Member
 from treesearch.searching.heads import HeadFitter
 from treesearch.searching.measures import (
@@ -17,6 +26,7 @@ from treesearch.searching.measures import (
     clip_losses,
     fit_temperature,
     flat_temperature,
+    some_of,
 )
 
 # (head, node networks) beside 1 for the encoders. The first is kept unless clearly beaten.
@@ -37,16 +47,16 @@ class Candidate:
     def seconds(self) -> float:
         return sum(member.trained.seconds for member in (*self.encoders, *self.nodes))
 
-    def votes(self) -> Votes:
+    def votes(self, clips: slice = slice(None)) -> Votes:
         return Votes(
-            encoders=[member.trained.scores.logits for member in self.encoders],
-            features=self.encoders[0].trained.scores.features,
+            encoders=[member.trained.scores.logits[clips] for member in self.encoders],
+            features=self.encoders[0].trained.scores.features[clips],
             heads=self.heads,
-            networks={member.job.groups: member.trained.scores.logits for member in self.nodes},
+            networks={node.job.groups: node.trained.scores.logits[clips] for node in self.nodes},
         )
 
-    def routing(self) -> Routing:
-        return fuse(self.tree, self.votes(), self.fusion)
+    def routing(self, clips: slice = slice(None)) -> Routing:
+        return fuse(self.tree, self.votes(clips), self.fusion)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,9 +93,11 @@ def best_fusions(
     voters: Sequence[Member],
     networks: Mapping[Split, Member],
     labels: np.ndarray,
-    spec: Spec,
+    methods: Sequence[Method],
+    most_networks: int,
 ) -> list[tuple[Candidate, np.ndarray]]:
-    """Each tree with its best calibrated fusion, and that fusion's loss on each clip."""
+    """Each tree with its best calibrated fusion, and that fusion's loss on each of
+    `some_of` the clips."""
     fitter = HeadFitter(voters[0].trained)
     best = []
     for tree in trees:
@@ -98,14 +110,14 @@ def best_fusions(
                     tree=tree,
                     fusion=fusion,
                     encoders=voters if fusion.method == "vote" else voters[:1],
-                    nodes=nodes[: spec.nodes.max_networks]
+                    nodes=nodes[:most_networks]
                     if fusion.method != "vote" or fusion.network_weight
                     else [],
                     heads=heads,
                 ),
                 labels,
             )
-            for fusion in _fusions(spec)
+            for fusion in _fusions(methods)
         ]
         best.append(options[clearly_best([losses for _, losses in options])])
     return best
@@ -124,16 +136,20 @@ def with_baselines(candidate: Candidate, ranked: Sequence[Member], labels: np.nd
     )
 
 
-def _fusions(spec: Spec) -> list[Fusion]:
+def _fusions(methods: Sequence[Method]) -> list[Fusion]:
     return [
         Fusion(method=method, head_weight=head, network_weight=network)
-        for method in spec.fusion.methods
+        for method in methods
         for head, network in (_VOTE_WEIGHTS if method == "vote" else [(0.0, 0.0)])
     ]
 
 
 def _calibrated(candidate: Candidate, labels: np.ndarray) -> tuple[Candidate, np.ndarray]:
-    evidence = gather(candidate.tree, candidate.votes(), candidate.fusion)
+    clips = some_of(labels)
+    evidence, labels = (
+        gather(candidate.tree, candidate.votes(clips), candidate.fusion),
+        labels[clips],
+    )
 
     def log_probabilities(temperature: float) -> np.ndarray:
         return route(candidate.tree, evidence, temperature).log_probabilities()

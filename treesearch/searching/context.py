@@ -14,6 +14,7 @@ from trainables.job import Clips, Job
 from trainables.trained import Trained
 from treesearch.cluster.workers import Workers
 from treesearch.searching.budget import Clock
+from treesearch.searching.planning import Workload
 from treesearch.searching.preparation import Subsets
 from treesearch.searching.progress import Progress
 from treesearch.searching.taxonomy import Taxonomy
@@ -38,6 +39,12 @@ class FoldContext:
 
     def labels(self, subset: str) -> np.ndarray:
         return self.clips.labels[self.clips.subsets[subset]]
+
+    @property
+    def workload(self) -> Workload:
+        names = self.subsets.train, self.subsets.val, self.subsets.test
+        train, val, test = (len(self.clips.subsets[name]) for name in names)
+        return Workload(train=train, val=val, test=test, classes=len(self.taxonomy.classes))
 
     def study(
         self,

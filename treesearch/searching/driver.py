@@ -31,8 +31,8 @@ from treesearch.tracking.results import log_result
 from treesearch.tracking.tracker import Tracker
 from treesearch.workspace import Workspace
 
-# For stopping Ray and writing the report, and a share for the figures of a large test split.
-_CLOSING_SECONDS, _CLOSING_SHARE = 4.0, 0.01
+# For stopping Ray and writing the report, and for fusing each test clip's votes on each class.
+_CLOSING_SECONDS, _VOTE_SECONDS = 5.0, 2e-6
 # With several folds, the fit on all the data gets this share of one fold's time.
 _LAST_FIT_SHARE = 0.3
 _PROBE_STEPS = 200
@@ -104,7 +104,8 @@ class Driver:
 
     def _search_folds(self, contexts: list[FoldContext]) -> None:
         record, several = self._record, len(contexts) > 1
-        end = record.budget * (1 - _CLOSING_SHARE) - _CLOSING_SECONDS
+        last = contexts[-1].workload
+        end = record.budget - _CLOSING_SECONDS - _VOTE_SECONDS * last.test * last.classes
 
         @cache
         def step_seconds(size: str) -> float:
@@ -116,11 +117,11 @@ class Driver:
             shares = len(contexts) - number + _LAST_FIT_SHARE * several
             plan = record.plan = record.plan or make_plan(
                 self._spec,
+                context.workload,
                 clock=self._clock,
                 end=end,
                 shares=shares,
                 slots=context.workers.slots,
-                train_clips=len(context.labels(context.subsets.train)),
                 step_seconds=step_seconds,
             )
             title = f"fold {number + 1}/{len(contexts)}, " if several else ""

@@ -12,7 +12,6 @@ from treesearch.errors import UserError
 from treesearch.searching.context import FoldContext, Member
 from treesearch.searching.jobs import encoder_jobs
 from treesearch.searching.measures import accuracy, calibrated_losses
-from treesearch.searching.planning import scoring_seconds
 from treesearch.searching.record import Plan
 from treesearch.searching.trials import member_of, run_trial
 
@@ -34,8 +33,6 @@ def encoder_study(context: FoldContext, plan: Plan) -> optuna.Study:
 def search_encoders(context: FoldContext, plan: Plan, study: optuna.Study) -> None:
     spec, labels = context.spec, context.labels(context.subsets.val)
     end, asking = plan.ends["encoders"], threading.Lock()
-    scored = len(labels) + len(context.labels(context.subsets.train)) // 2
-    margin = scoring_seconds(scored, spec.network.sizes[plan.size].batch_size, plan.step_seconds)
 
     def judge(member: Member) -> tuple[float, float]:
         logits = member.trained.scores.logits
@@ -61,7 +58,7 @@ def search_encoders(context: FoldContext, plan: Plan, study: optuna.Study) -> No
             pretraining, job = encoder_jobs(context, plan, settings, first_number(trial))
             params = settings | {"network.size": plan.size, "steps": job.recipe.steps}
             run = context.tracker.child("encoder", context.name, f"encoder {trial.number}", params)
-            deadline = context.clock.monotonic_at(end - margin)
+            deadline = context.clock.monotonic_at(end - plan.validation_seconds)
             run_trial(
                 context, trial, run, job, deadline=deadline, judge=judge, pretraining=pretraining
             )
@@ -85,4 +82,4 @@ def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list
 
 
 def _trial_seconds(plan: Plan) -> float:
-    return min(plan.trial_steps, plan.most_steps) * plan.step_seconds
+    return min(plan.trial_steps, plan.most_steps) * plan.step_seconds + plan.validation_seconds

@@ -8,6 +8,7 @@ from treesearch.model.preprocessing import STORED_FRAMES
 from treesearch.model.tree_model import NetworkPart, TreeModel
 from treesearch.searching.choice import Candidate
 from treesearch.searching.context import Member
+from treesearch.searching.measures import some_of
 from treesearch.searching.preparation import Selection
 from treesearch.searching.taxonomy import Taxonomy
 from treesearch.tracking.reproduction import save_sample
@@ -35,12 +36,13 @@ def export(
         nodes=[_part(member) for member in candidate.nodes],
         heads=candidate.heads,
     ).save(results / "model")
-    routing = candidate.routing()
+    some = some_of(scored)
+    routing = candidate.routing(some)
     predicted = routing.scores(hard=candidate.fusion.method == "hard").argmax(axis=1)
     confidence = np.exp(routing.log_probabilities()[np.arange(len(predicted)), predicted])
     names = np.array(taxonomy.classes)[predicted]
     save_sample(
-        results / "sample.npz", selection.dataset, selection.rows[scored], names, confidence
+        results / "sample.npz", selection.dataset, selection.rows[scored[some]], names, confidence
     )
 
 

@@ -16,7 +16,7 @@ from treesearch.searching.context import FoldContext
 from treesearch.searching.encoders import best_encoders, encoder_study, search_encoders
 from treesearch.searching.evaluation import node_results, outcomes_of, with_test_figures
 from treesearch.searching.insight import cost_front, importances, trial_points
-from treesearch.searching.measures import accuracy, clearly_best
+from treesearch.searching.measures import accuracy, clearly_best, clip_losses
 from treesearch.searching.nodes import NodeStage
 from treesearch.searching.outcomes import Outcomes
 from treesearch.searching.record import FoldResult, Plan, Stage
@@ -54,7 +54,9 @@ def search_fold(context: FoldContext, plan: Plan, rows: np.ndarray, title: str) 
     stage(3, "nodes", nodes.search)
 
     context.progress.stage(f"{title}4/4 fusion")
-    options = best_fusions(trees, voters, nodes.best_networks(), labels, spec)
+    options = best_fusions(
+        trees, voters, nodes.best_networks(), labels, spec.fusion.methods, plan.node_networks
+    )
     chosen = clearly_best([losses for _, losses in options])
     choice = with_baselines(options[chosen][0], ranked, labels)
     routing = choice.candidate.routing()
@@ -90,8 +92,8 @@ def search_fold(context: FoldContext, plan: Plan, rows: np.ndarray, title: str) 
         importance=importance,
         front=front,
     )
-    for number, (candidate, losses) in enumerate(options):
-        _log(context, number, candidate, losses, result if number == chosen else None)
+    for number, (candidate, _) in enumerate(options):
+        _log(context, number, candidate, result if number == chosen else None)
     return FinishedFold(result=result, refitted=refitted, val=val, test=test)
 
 
@@ -107,7 +109,6 @@ def _log(
     context: FoldContext,
     number: int,
     candidate: Candidate,
-    losses: np.ndarray,
     chosen: FoldResult | None,
 ) -> None:
     labels, routing = context.labels(context.subsets.val), candidate.routing()
@@ -117,7 +118,7 @@ def _log(
     run = context.tracker.child("tree", context.name, name, fusion | shape)
     run.log_metrics(
         {
-            "val/log_loss": float(losses.mean()),
+            "val/log_loss": float(clip_losses(routing.log_probabilities(), labels).mean()),
             "val/accuracy": accuracy(routing.scores(candidate.fusion.method == "hard"), labels),
             "tree/mean_depth": candidate.tree.mean_depth(),
             "training_seconds": candidate.seconds,

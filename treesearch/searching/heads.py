@@ -32,25 +32,26 @@ class HeadFitter:
         self._floor = (
             _SHRINKAGE * max(spread, 1e-3 * reduced.var(), 1e-9) * np.eye(reduced.shape[1])
         )
-        self._scale = 1.0
-        root = self.fit(tuple(range(len(members))))
+        directions, offsets = self._discriminants(list(range(len(members))))
         own = Head(encoder.weights["network.head.weight"].T, encoder.weights["network.head.bias"])
         # On the encoder's own scale, heads and networks can be averaged and calibrated together.
-        self._scale = _margin(own(features)) / max(_margin(root(features)), 1e-9)
+        self._scale = _margin(own(features)) / max(_margin(reduced @ directions + offsets), 1e-9)
 
     def fit(self, classes: Classes) -> Head:
-        rows = list(classes)
-        counts, means = self._counts[rows], self._means[rows]
-        scatter = self._scatters[rows].sum(axis=0) / max(counts.sum(), 1)
+        directions, offsets = self._discriminants(list(classes))
+        seen = self._counts[list(classes)] > 0
+        # In half precision, the heads of 120 classes take no more room than one small network.
+        weight = (self._scale * self._axes @ directions * seen).astype(np.float16)
+        bias = np.where(seen, self._scale * offsets - self._origin @ weight, _UNSEEN_LOGIT)
+        return Head(weight, bias.astype(np.float32))
+
+    def _discriminants(self, classes: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        means = self._means[classes]
+        scatter = self._scatters[classes].sum(axis=0) / max(self._counts[classes].sum(), 1)
         center = means.mean(axis=0)
         factor = linalg.cho_factor((1 - _SHRINKAGE) * scatter + self._floor, check_finite=False)
         directions = linalg.cho_solve(factor, (means - center).T, check_finite=False)
-        directions *= self._scale * (counts > 0)
-        weight = self._axes @ directions
-        bias = -(directions.T * (means + center)).sum(axis=1) / 2 - self._origin @ weight
-        return Head(
-            weight.astype(np.float32), np.where(counts, bias, _UNSEEN_LOGIT).astype(np.float32)
-        )
+        return directions, -(directions.T * (means + center)).sum(axis=1) / 2
 
 
 def _margin(logits: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import optuna
 
 from search_spaces.studies import completed
 from treesearch.searching.choice import Candidate, mean_logits
-from treesearch.searching.measures import accuracy, calibrated_losses
+from treesearch.searching.measures import accuracy, calibrated_losses, some_of
 from treesearch.searching.record import FrontPoint, TrialPoint
 
 _FEWEST_TRIALS_FOR_IMPORTANCE = 6
@@ -35,12 +35,13 @@ def cost_front(candidate: Candidate, labels: np.ndarray) -> list[FrontPoint]:
     """The tree, and the flat ensemble, with each number of their encoders."""
     blocks = len(candidate.encoders[0].job.architecture.widths)
     own_blocks = sum(1 - node.job.shared_blocks / blocks for node in candidate.nodes)
-    points = []
+    clips, points = some_of(labels), []
+    labels = labels[clips]
     for count in range(1, len(candidate.encoders) + 1):
         fewer = replace(candidate, encoders=candidate.encoders[:count])
         for kind, cost, logits in (
-            ("tree", count + own_blocks, fewer.routing().log_probabilities()),
-            ("flat", count, mean_logits(fewer.encoders)),
+            ("tree", count + own_blocks, fewer.routing(clips).log_probabilities()),
+            ("flat", count, mean_logits(fewer.encoders)[clips]),
         ):
             loss = float(calibrated_losses(logits, labels).mean())
             points.append(

@@ -9,6 +9,12 @@ from treesearch.model.fusion import log_softmax
 from treesearch.searching.record import PairedTest
 
 _LOG_TEMPERATURES = (np.log(0.15), np.log(8.0))
+_ENOUGH_CLIPS = 3000
+
+
+def some_of(labels: np.ndarray) -> slice:
+    """Enough clips, spread evenly, for a choice that has to be made many times."""
+    return slice(None, None, -(-len(labels) // _ENOUGH_CLIPS))
 
 
 def clip_losses(log_probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -36,7 +42,8 @@ def fit_temperature(log_probabilities: Callable[[float], np.ndarray], labels: np
 
 
 def flat_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
-    return fit_temperature(lambda temperature: log_softmax(logits / temperature), labels)
+    clips = some_of(labels)
+    return fit_temperature(lambda value: log_softmax(logits[clips] / value), labels[clips])
 
 
 def calibrated_losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -45,7 +52,7 @@ def calibrated_losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def clearly_best(losses: Sequence[np.ndarray]) -> int:
     """The candidate with the least mean loss, if it beats the first by two standard errors of
-    their difference; else the first. Of many candidates, one wins a small validation set by luck."""
+    their difference; else the first. One of many wins a small validation set by luck."""
     gains = [losses[0] - other for other in losses]
     margins = [gain.mean() - 2 * gain.std() / np.sqrt(len(gain)) for gain in gains]
     clear = [number for number, margin in enumerate(margins) if margin > 0]

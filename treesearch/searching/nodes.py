@@ -16,13 +16,14 @@ from treesearch.model.fusion import columns_of, decide, log_softmax, one_each
 from treesearch.searching.context import FoldContext, Member
 from treesearch.searching.jobs import node_job
 from treesearch.searching.measures import accuracy, clip_losses, flat_temperature
-from treesearch.searching.planning import rounded_steps
+from treesearch.searching.planning import FEWEST_STEPS, rounded_steps
 from treesearch.searching.record import Plan
 from treesearch.searching.trials import member_of, run_trial
 
 # A node trial's steps, beside an encoder's: it starts from a trained network.
 _LENGTH = 0.25
 _STARTUP_TRIALS = 3
+_CANDIDATES_PER_NETWORK = 3
 _LATER_FINALIST_WEIGHT = 0.5
 
 
@@ -45,11 +46,12 @@ class NodeStage:
         asking = threading.Lock()
         tries = Counter({split: len(completed(self._study(split))) for split in self._lost})
         # Every candidate can have a first trial, unless the stage is too short to be of use.
-        rounds = -(-min(len(self._lost), spec.max_networks) // context.workers.slots)
-        affordable = (end - context.clock.used) / rounds / self._encoder.step_seconds
+        rounds = -(-min(len(self._lost), self._plan.node_networks) // context.workers.slots)
+        scoring = len(self._labels) * self._plan.clip_seconds
+        affordable = ((end - context.clock.used) / rounds - scoring) / self._encoder.step_seconds
         longest = self._encoder.job.recipe.steps * (1 if spec.kind == "scratch" else _LENGTH)
-        steps = rounded_steps(min(affordable, longest))
-        seconds = steps * self._encoder.step_seconds
+        steps = rounded_steps(min(max(affordable, FEWEST_STEPS), longest))
+        seconds = steps * self._encoder.step_seconds + scoring
 
         def keep_trying(_: int) -> None:
             while True:
@@ -70,7 +72,7 @@ class NodeStage:
                 run = context.tracker.child(
                     "node", context.name, f"{name} #{trial.number}", params
                 )
-                deadline = context.clock.monotonic_at(end)
+                deadline = context.clock.monotonic_at(end - scoring)
                 run_trial(
                     context, trial, run, job, deadline=deadline, judge=partial(self._judge, split)
                 )
@@ -85,14 +87,14 @@ class NodeStage:
 
     def _next(self, tries: Counter[Split]) -> Split:
         """The nodes that can end up in a tree each get a trial. Then each trial halves a claim."""
-        for split in list(self._lost)[: self._context.spec.nodes.max_networks]:
+        for split in list(self._lost)[: self._plan.node_networks]:
             if not tries[split]:
                 return split
         return max(self._lost, key=lambda split: self._lost[split] / 2 ** min(tries[split], 500))
 
     def _clips_lost(self, logits: np.ndarray, trees: Sequence[Tree]) -> dict[Split, float]:
         """The validation clips that each node is expected to send the wrong way, most first."""
-        spec, lost = self._context.spec.nodes, {}
+        lost = {}
         for rank, tree in reversed(list(enumerate(trees))):
             for split in tree.splits():
                 sides = group_of(self._labels, split)
@@ -104,7 +106,10 @@ class NodeStage:
                     lost[split] = weight * float((1 - np.exp(-losses)).sum())
         distinct = {self._outputs(split): split for split in sorted(lost, key=lost.__getitem__)}
         ranked = sorted(distinct.values(), key=lost.__getitem__, reverse=True)
-        return {split: lost[split] for split in ranked[: 2 * spec.max_networks]}
+        return {
+            split: lost[split]
+            for split in ranked[: _CANDIDATES_PER_NETWORK * self._plan.node_networks]
+        }
 
     def _outputs(self, split: Split) -> Split:
         """A class-aware network serves every split of its classes."""

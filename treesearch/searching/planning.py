@@ -2,88 +2,101 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from search_spaces.spec import Spec
+from trainables.actor import RUNGS
+from trainables.training import CURVE_CLIPS, SAMPLE_CLIPS_PER_CLASS
 from treesearch.errors import UserError
 from treesearch.searching.budget import Clock
 from treesearch.searching.record import Plan
 
 _STRUCTURE_SHARE, _MOST_STRUCTURE_SECONDS = 0.03, 120.0
-_NODE_SHARE = 0.09
-_REFIT_SHARE = 0.40
+_NODE_SHARE = 0.08
+_REFIT_SHARE = 0.42
 REFIT_LENGTH = 1.5
 """A refit's most steps, as a multiple of an encoder trial's."""
+REFIT_NODE_SHARE = 0.25
+"""The most of a refit's time that its node networks may take."""
 # A trial of the smallest network that is this long already tells good settings from poor ones.
 _SHORT_TRIAL_EPOCHS = 8
+FEWEST_STEPS = 16
+"""Fewer would unsettle a network without settling it again."""
 # A larger network is worth its slower steps only if a trial still trains it this long.
 _LARGER_SIZE_EPOCHS = 36
-_LEAST_SLOWDOWN = 1.4
 _VOTING_SHARE = 0.75
 # Scoring a clip runs two views forwards, which costs about this share of training on it.
 _SCORING_COST = 0.7
-_VALIDATION_COST = 0.05
-_FEWEST_TRIAL_STEPS = 32
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Workload:
+    """A fold's numbers of clips and classes."""
+
+    train: int
+    val: int
+    test: int
+    classes: int
 
 
 def make_plan(
     spec: Spec,
+    work: Workload,
     *,
     clock: Clock,
     end: float,
     shares: float,
     slots: int,
-    train_clips: int,
     step_seconds: Callable[[str], float],
 ) -> Plan:
     """Plan one of `shares` of the time until `end`. `step_seconds` times a size on the workers."""
-    sizes = list(spec.network.sizes) if spec.network.size == "auto" else [spec.network.size]
-
-    def epoch_steps(size: str) -> int:
-        return max(1, train_clips // spec.network.sizes[size].batch_size)
-
-    def epoch_seconds(size: str) -> float:
-        return epoch_steps(size) * step_seconds(size)
 
     def seconds() -> float:
         return max(end - clock.used, 0.1) / shares
 
-    def encoder_seconds() -> float:
-        return seconds() * (1 - _STRUCTURE_SHARE - _NODE_SHARE - _REFIT_SHARE)
+    size, rounds = _size_and_rounds(spec, work, seconds, slots, step_seconds)
+    total, pace, batch = seconds(), step_seconds(size), spec.network.sizes[size].batch_size
+    most_steps = spec.recipe.max_epochs * max(1, work.train // batch)
+    clip_seconds = _SCORING_COST * pace / batch
+    sample = min(work.train, SAMPLE_CLIPS_PER_CLASS * work.classes)
+    testing = (work.test + sample) * clip_seconds
+    validating = (work.val + sample + len(RUNGS) * min(work.val, CURVE_CLIPS)) * clip_seconds
+    if testing + validating > max(0.6 * total, 20):
+        raise UserError(
+            f"On these workers the network {size} needs {testing + validating:.0f} seconds just "
+            f"to score the clips. Give at least {3 * (testing + validating) / total:.1f} times "
+            "the budget, or more workers."
+        )
 
-    size = sizes[0]
-    if math.isinf(step_seconds(size)):
-        raise UserError(f"The network {size} does not fit a worker. Lower its batch_size.")
-    # More time goes as much to more trials as to longer ones.
-    rounds = max(
-        1, round(math.sqrt(encoder_seconds() / _SHORT_TRIAL_EPOCHS / epoch_seconds(size)))
-    )
-    if spec.encoders.trials:
-        rounds = min(rounds, math.ceil(spec.encoders.trials / slots))
-    wanted_epoch_seconds = encoder_seconds() / rounds / _LARGER_SIZE_EPOCHS
-    for larger in sizes[1:]:
-        if _LEAST_SLOWDOWN * epoch_seconds(size) > wanted_epoch_seconds:
-            break
-        if epoch_seconds(larger) > wanted_epoch_seconds:
-            break
-        size = larger
-
-    pace, most_steps = step_seconds(size), spec.recipe.max_epochs * epoch_steps(size)
+    # A refit trains for at least as long as it takes to score the test clips, if time allows.
+    refit = max(_REFIT_SHARE * total, 1.3 * testing)
+    refit_rounds = max(1, int(refit / (2 * testing)))
     trials = min(rounds * slots, spec.encoders.trials or rounds * slots)
-    voters = min(spec.encoders.voters, trials, slots * math.ceil(rounds * _VOTING_SHARE))
-    total = seconds()
+    voting_rounds = min(math.ceil(rounds * _VOTING_SHARE), refit_rounds)
+    voters = min(spec.encoders.voters, trials, slots * voting_rounds)
+    longest_refit = math.ceil(voters / slots + 0.5) * (REFIT_LENGTH * most_steps * pace + testing)
+    node_networks = min(spec.nodes.max_networks, slots * int(REFIT_NODE_SHARE * refit / testing))
+
     fold_end = clock.used + total
-    longest_refit = math.ceil(voters / slots + 0.5) * REFIT_LENGTH * most_steps * pace
-    fusion = fold_end - min(_REFIT_SHARE * total, longest_refit + 10)
-    nodes = fusion - _NODE_SHARE * total
-    structures = nodes - min(_STRUCTURE_SHARE * total, _MOST_STRUCTURE_SECONDS)
-    affordable = encoder_seconds() / rounds / pace / (1 + _VALIDATION_COST)
+    nodes_end = fold_end - min(refit, longest_refit + 10)
+    structures_end = nodes_end - (_NODE_SHARE * total if node_networks else 0)
+    encoders_end = structures_end - min(_STRUCTURE_SHARE * total, _MOST_STRUCTURE_SECONDS)
+    affordable = ((encoders_end - clock.used) / rounds - validating) / pace
     return Plan(
         size=size,
         step_seconds=pace,
-        trial_steps=rounded_steps(max(affordable, _FEWEST_TRIAL_STEPS)),
+        clip_seconds=clip_seconds,
+        validation_seconds=validating,
+        trial_steps=rounded_steps(max(affordable, 2 * FEWEST_STEPS)),
         most_steps=most_steps,
         voters=voters,
-        ends={"encoders": structures, "structures": nodes, "nodes": fusion, "fusion": fold_end},
+        node_networks=node_networks,
+        ends={
+            "encoders": encoders_end,
+            "structures": structures_end,
+            "nodes": nodes_end,
+            "fusion": fold_end,
+        },
     )
 
 
@@ -93,5 +106,32 @@ def rounded_steps(steps: float) -> int:
     return max(1, round(2 ** (math.floor(4 * math.log2(max(steps, 1))) / 4)))
 
 
-def scoring_seconds(clips: int, batch_size: int, step_seconds: float) -> float:
-    return _SCORING_COST * clips / batch_size * step_seconds
+def _size_and_rounds(
+    spec: Spec,
+    work: Workload,
+    seconds: Callable[[], float],
+    slots: int,
+    step_seconds: Callable[[str], float],
+) -> tuple[str, int]:
+    """The network's size, and how many encoder trials each worker runs."""
+
+    def epoch_seconds(size: str) -> float:
+        return max(1, work.train // spec.network.sizes[size].batch_size) * step_seconds(size)
+
+    size, *larger_sizes = (
+        spec.network.sizes if spec.network.size == "auto" else [spec.network.size]
+    )
+    if math.isinf(step_seconds(size)):
+        raise UserError(f"The network {size} does not fit a worker. Lower its batch_size.")
+    stage = seconds() * (1 - _STRUCTURE_SHARE - _NODE_SHARE - _REFIT_SHARE)
+    # More time goes as much to more trials as to longer ones.
+    rounds = max(1, round(math.sqrt(stage / _SHORT_TRIAL_EPOCHS / epoch_seconds(size))))
+    if spec.encoders.trials:
+        rounds = min(rounds, math.ceil(spec.encoders.trials / slots))
+    slowest = stage / rounds / _LARGER_SIZE_EPOCHS
+    for larger in larger_sizes:
+        # The first test spares timing a size that could not be quick enough.
+        if epoch_seconds(size) > slowest or epoch_seconds(larger) > slowest:
+            break
+        size = larger
+    return size, rounds

@@ -39,10 +39,15 @@ class Plan(BaseModel):
 
     size: str
     step_seconds: float
+    clip_seconds: float
+    """To score one clip."""
+    validation_seconds: float
+    """All the scoring that an encoder trial does."""
     trial_steps: int
     """What one encoder trial may cost, in plain steps."""
     most_steps: int
     voters: int
+    node_networks: int
     ends: dict[Stage, float]
     done: list[Stage] = []
     refit_steps: dict[str, dict[str, int]] = {}

@@ -15,13 +15,10 @@ from treesearch.searching.choice import Choice, fit_heads
 from treesearch.searching.context import FoldContext, Member
 from treesearch.searching.heads import HeadFitter
 from treesearch.searching.jobs import continued
-from treesearch.searching.planning import REFIT_LENGTH, scoring_seconds
+from treesearch.searching.planning import FEWEST_STEPS, REFIT_LENGTH, REFIT_NODE_SHARE
 from treesearch.searching.record import Plan
 
 _HANDOVER_SECONDS = 0.25
-_MOST_NODE_SHARE = 0.25
-# Fewer would unsettle a network without settling it again.
-_FEWEST_STEPS = 16
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,7 +36,7 @@ class Refit:
         wanted = self._rounds(candidate.nodes) * max(
             (node.trained.seconds + self._overhead(node) for node in candidate.nodes), default=0
         )
-        encoders_end = self.end - min(wanted, _MOST_NODE_SHARE * left)
+        encoders_end = self.end - min(wanted, REFIT_NODE_SHARE * left)
         most_steps = math.ceil(REFIT_LENGTH * self.plan.most_steps)
         refitted = self._train(
             encoders, [continued(m, most_steps) for m in encoders], encoders_end
@@ -66,7 +63,7 @@ class Refit:
         for member, job in zip(before, jobs, strict=True):
             affordable = int((share - self._overhead(member)) / member.step_seconds)
             planned.setdefault(
-                member.trained.key, min(job.recipe.steps, max(affordable, _FEWEST_STEPS))
+                member.trained.key, min(job.recipe.steps, max(affordable, FEWEST_STEPS))
             )
 
         def train(number: int) -> Member:
@@ -92,5 +89,4 @@ class Refit:
 
     def _overhead(self, member: Member) -> float:
         clips = len(self.context.labels(self.score)) + len(member.trained.sample_labels)
-        batch_size = member.job.recipe.batch_size
-        return _HANDOVER_SECONDS + scoring_seconds(clips, batch_size, self.plan.step_seconds)
+        return _HANDOVER_SECONDS + clips * self.plan.clip_seconds

@@ -18,10 +18,9 @@ from trainables.trained import Trained
 from treesearch.model.fusion import columns_of, decide
 from treesearch.searching.context import FoldContext
 from treesearch.searching.heads import HeadFitter
-from treesearch.searching.measures import clip_losses, flat_temperature
+from treesearch.searching.measures import clip_losses, flat_temperature, some_of
 from treesearch.searching.record import Plan
 
-_MOST_VAL_CLIPS = 4000
 # Softer probabilities show near misses too, of which a small validation set has more than errors.
 _SOFTENING = 1.5
 
@@ -36,7 +35,7 @@ class TreeScorer:
     def __init__(
         self, encoder: Trained, labels: np.ndarray, attributes: Attributes, spec: StructuresSection
     ) -> None:
-        kept = np.random.default_rng(0).permutation(len(labels))[:_MOST_VAL_CLIPS]
+        kept = some_of(labels)
         self._features, self._labels = encoder.scores.features[kept], labels[kept]
         self._encoder, self._attributes, self._spec = encoder, attributes, spec
         self._class_count = len(encoder.groups)

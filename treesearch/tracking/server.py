@@ -42,7 +42,7 @@ def ui(*, port: int = 5000, workspace: str | Path | None = None) -> Iterator[str
         )
     try:
         _wait_until_up(server, port, log)
-        yield f"http://{_HOST}:{port}/#/experiments/{experiment}/runs"
+        yield f"http://{_HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
     finally:
         _stop(server)
 

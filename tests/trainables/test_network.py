@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from bodies import SMALL, skeleton
+from torch.nn import functional
+
+from search_spaces.spec import STREAMS
+from trainables.network import Architecture, Network
+from trainables.scoring import score
+from treesearch.searching.specs import load_spec
+
+
+def clips(people, dimensions=3, frames=8):
+    return torch.randn(
+        4, frames, people, 5, dimensions, generator=torch.Generator().manual_seed(0)
+    )
+
+
+@pytest.mark.parametrize("people", [1, 2])
+@pytest.mark.parametrize("dimensions", [2, 3])
+@pytest.mark.parametrize("pooling", ["mean", "joints", "time", "halves"])
+def test_every_parameter_gets_a_gradient(people, dimensions, pooling):
+    shape = replace(SMALL, streams=STREAMS, pooling=pooling, frames_per_token=2)
+    network = Network(skeleton(people, dimensions), shape, 3)
+    logits = network(clips(people, dimensions))
+    functional.cross_entropy(logits, torch.tensor([0, 1, 2, 0])).backward()
+    assert logits.shape == (4, 3)
+    assert [n for n, p in network.named_parameters() if not p.grad.abs().sum() > 0] == []
+
+
+def test_the_iam_is_zero_at_first_and_then_learns_directed_edges_between_people():
+    network = Network(skeleton(2), SMALL, 3)
+    network(clips(2)).square().sum().backward()
+    for block in network.blocks:
+        assert block.edges.shape == (3, 10, 10)
+        assert torch.equal(block.graph(), block.fixed)
+        one_way, other_way = block.edges.grad[:, :5, 5:], block.edges.grad[:, 5:, :5]
+        assert one_way.abs().min() > 0 and not torch.allclose(one_way, other_way.mT)
+
+
+def test_the_mask_can_only_scale_the_edges_that_exist():
+    block = Network(skeleton(2), replace(SMALL, graph="mask"), 3).blocks[0]
+    block.edges.data.fill_(1)
+    assert torch.equal(block.graph(), 2 * block.fixed)
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_a_block_is_equation_3_written_channels_first(number):
+    block = Network(skeleton(2), SMALL, 3).blocks[number].double().eval()
+    block.edges.data.normal_()
+    hidden = torch.randn(2, 7, 10, 8, dtype=torch.double)
+    weights = block.spatial.weight.unflatten(1, (3, 8))
+    spatial = torch.einsum("kuv,btvc,okc->botu", block.fixed + block.edges, hidden, weights)
+    scale = (1 + block.spatial_norm.eps) ** -0.5
+    temporal = block.temporal((spatial * scale).relu().contiguous()) * scale
+    expected = temporal.permute(0, 2, 3, 1) + block.residual(hidden[:, :: block.stride])
+    torch.testing.assert_close(block(hidden), expected.relu())
+
+
+@pytest.mark.parametrize("pooling", ["mean", "joints", "time", "halves"])
+def test_an_absent_person_is_not_pooled(pooling):
+    network = Network(skeleton(2), replace(SMALL, pooling=pooling), 3)
+    hidden, alone = torch.rand(1, 4, 10, 12), torch.tensor([[True, False]])
+    changed = torch.cat([hidden[:, :, :5], 9 * hidden[:, :, 5:]], dim=2)
+    torch.testing.assert_close(network.pool(hidden, alone), network.pool(changed, alone))
+
+
+def test_the_largest_size_is_the_papers():
+    size = load_spec("auto").network.sizes["paper"]
+    shape = Architecture(
+        widths=tuple(size.widths), strides=tuple(size.strides), frames=size.frames
+    )
+    network = Network(skeleton(2), shape, 120)
+    assert network(clips(2, frames=64)).shape == (4, 120)
+    assert sum(p.numel() for p in network.parameters()) == pytest.approx(3.1e6, rel=0.03)
+
+
+@pytest.mark.parametrize("shared", [0, 1])
+def test_a_branch_on_a_shared_trunk_scores_as_it_does_alone(shared):
+    trunk, branch = (Network(skeleton(), SMALL, outputs) for outputs in (4, 2))
+    for own, theirs in zip(
+        branch.layers()[: branch.trunk_length(shared)], trunk.layers(), strict=False
+    ):
+        own.load_state_dict(theirs.state_dict())
+    _, together = score(trunk, clips(1), [(branch, shared)])
+    torch.testing.assert_close(together.logits, score(branch, clips(1))[0].logits)

@@ -1,0 +1,141 @@
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from bodies import SMALL, toy_clips, toy_job
+
+from trainables.ms2l import Ms2l
+from trainables.optimizer import orthogonalized
+from trainables.schedules import IamWarmup
+from trainables.trained import Trained
+from trainables.training import DivergedError, Training, to_device
+
+CLIPS = toy_clips()
+
+
+def begin(job, clips=CLIPS, start=None):
+    return Training(job, clips, to_device(clips, torch.device("cpu")), start)
+
+
+def train(job, clips=CLIPS, start=None):
+    training = begin(job, clips, start)
+    training.advance(1.0)
+    training.validate()
+    return training.result()
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    return train(toy_job())
+
+
+@pytest.mark.parametrize(
+    ("clips", "job"),
+    [
+        (CLIPS, toy_job()),
+        (toy_clips(2, 2), toy_job(60)),
+        (CLIPS, toy_job(60, replace(SMALL, graph="mirror"))),
+        (CLIPS, toy_job(60, recipe={"ms2l": Ms2l()})),
+        (toy_clips(count=12), toy_job()),
+    ],
+    ids=["plain", "two people in 2D", "mirror", "joint MS²L", "fewer clips than a batch"],
+)
+def test_it_learns(clips, job):
+    assert train(job, clips).curve[-1].val_accuracy > 0.9
+
+
+def test_pretraining_learns_without_labels():
+    unlabelled = replace(CLIPS, labels=np.full_like(CLIPS.labels, -1))
+    training = begin(toy_job(groups=(), recipe={"ms2l": Ms2l()}), unlabelled)
+    for rung in (0.1, 0.9, 1.0):
+        training.advance(rung)
+    assert training.curve[-1].train_loss < training.curve[0].train_loss - 0.3
+
+
+def test_a_restored_training_ends_exactly_as_an_unbroken_one():
+    job = toy_job(14, recipe={"ms2l": Ms2l()})
+    first, second = begin(job), begin(job)
+    first.advance(0.45)
+    second.restore(first.checkpoint())
+    second.advance(1.0)
+    np.testing.assert_equal(second.result().weights, train(job).weights)
+    assert second.result().key == job.key
+
+
+def test_edges_stay_at_zero_while_frozen():
+    training = begin(toy_job(20, recipe={"warmup": IamWarmup(frozen_share=0.5)}))
+    training.advance(0.5)
+    assert not training.network.blocks[0].edges.any()
+    training.advance(0.6)
+    assert training.network.blocks[0].edges.any()
+
+
+def test_a_late_training_finishes_its_schedule_in_fewer_steps_under_another_key():
+    training = begin(toy_job(200))
+    training.advance(1.0, deadline=time.monotonic())
+    result = training.result()
+    assert result.curve[-1].progress == 1 and result.curve[-1].steps < 60
+    assert result.key != training.job.key
+
+
+def test_a_class_aware_node_starts_out_equal_to_its_encoder(encoder):
+    node = begin(toy_job(groups=((1,), (3,)), start=encoder.key), start=encoder)
+    expected = encoder.scores.logits[:, [1, 3]]
+    np.testing.assert_allclose(node.result().scores.logits, expected, atol=1e-5)
+
+
+def test_a_node_changes_only_its_own_blocks(encoder):
+    job = toy_job(
+        5, groups=((0, 1), (3,)), start=encoder.key, shared_blocks=1, freeze_statistics=True
+    )
+    node = train(job, start=encoder)
+    changed = [n for n, w in node.weights.items() if not np.array_equal(w, encoder.weights[n])]
+    assert "network.blocks.1.spatial.weight" in changed
+    assert not [
+        name for name in changed if "stem" in name or "blocks.0" in name or "running" in name
+    ]
+
+
+def test_labels_outside_the_training_subset_change_nothing():
+    labels = CLIPS.labels.copy()
+    labels[CLIPS.subsets["val"]] = 0
+    job = toy_job(6, validate=False)
+    np.testing.assert_equal(train(job, replace(CLIPS, labels=labels)).weights, train(job).weights)
+
+
+def test_a_loss_that_is_no_number_is_an_error():
+    with pytest.raises(DivergedError):
+        train(toy_job(3), replace(CLIPS, keypoints=CLIPS.keypoints * np.nan))
+
+
+def test_a_network_survives_its_file(encoder):
+    loaded = Trained.from_bytes(encoder.to_bytes())
+    assert (loaded.key, loaded.groups, loaded.curve) == (
+        encoder.key,
+        encoder.groups,
+        encoder.curve,
+    )
+    np.testing.assert_equal(loaded.weights, encoder.weights)
+
+
+def test_all_that_determines_a_network_is_in_its_key():
+    jobs = [
+        toy_job(),
+        toy_job(41),
+        toy_job(train="other"),
+        toy_job(start="key"),
+        toy_job(groups=((0, 1), (2, 3))),
+        toy_job(recipe={"seed": 1}),
+        toy_job(recipe={"warmup": IamWarmup(ramp_share=0.1)}),
+        toy_job(architecture=replace(SMALL, kernel=5)),
+    ]
+    assert len({job.key for job in jobs}) == len(jobs) and toy_job().key == jobs[0].key
+
+
+@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
+def test_muon_evens_out_the_singular_values(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    values = torch.linalg.svdvals(orthogonalized(matrix))
+    assert values.min() > 0.6 and values.max() < 1.25

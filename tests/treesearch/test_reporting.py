@@ -1,0 +1,30 @@
+import re
+from pathlib import Path
+
+from commands import run, run_json
+from markupsafe import escape
+
+import treesearch
+
+
+def test_the_report_is_whole_loads_nothing_and_keeps_text_as_text(workspace, searched, tmp_path):
+    html = Path(
+        run_json(workspace.root, "report", "first", "--out", tmp_path / "r.html")["report"]
+    ).read_text("utf-8")
+    assert all(sentence in html for sentence in searched.facts["verdict"])
+    assert all(escape(name) in html for name in searched.facts["classes"])
+    assert "<script" not in html and "href=" not in html
+    assert set(re.findall(r'src="([^,]*),', html)) == {"data:image/png;base64"}
+
+
+def test_a_lost_report_is_written_again(workspace, searched):
+    path = Path(treesearch.report("first", workspace=workspace.root)["report"])
+    before = path.read_text("utf-8")
+    path.unlink()
+    treesearch.report("first", workspace=workspace.root)
+    assert path.read_text("utf-8") == before
+
+
+def test_a_report_that_cannot_be_written_is_a_users_mistake(workspace, searched, tmp_path):
+    done = run(workspace.root, "report", "first", "--out", tmp_path / "missing" / "r.html")
+    assert done.returncode == 2 and "Cannot write" in done.stderr

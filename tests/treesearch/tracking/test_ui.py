@@ -1,0 +1,37 @@
+import shutil
+
+import psutil
+import pytest
+from commands import free_port
+from playwright.sync_api import expect, sync_playwright
+
+import treesearch
+
+QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+# Chromium looks up its maker's hosts at every start.
+QUIET += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
+def test_the_report_shows_inside_the_ui(workspace, searched):
+    others, dialogs = set(psutil.Process().children(recursive=True)), []
+    with (
+        treesearch.ui(port=free_port(), workspace=workspace.root) as url,
+        sync_playwright() as driver,
+    ):
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page(viewport={"width": 1500, "height": 1000})
+        page.set_default_timeout(90_000)
+        page.on("dialog", dialogs.append)
+        page.goto(url)
+        page.get_by_role("link", name="first", exact=True).click()
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("report.html").first.click()
+        report = page.frame_locator("iframe")
+        expect(report.locator(".verdict")).to_contain_text("flat ensemble", timeout=90_000)
+        for name in searched.facts["classes"]:
+            expect(report.locator(".tree")).to_contain_text(name)
+        widths = report.locator("img").evaluate_all("images => images.map(i => i.naturalWidth)")
+        browser.close()
+    assert len(widths) >= 3 and min(widths) > 300 and dialogs == []
+    assert set(psutil.Process().children(recursive=True)) <= others
