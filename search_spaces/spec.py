@@ -111,6 +111,7 @@ class StructuresSection(Section):
     finalists: int = Field(ge=1, le=20)
     depth_weight: Weight
     named_weight: Weight
+    cohesion_weight: Weight
 
 
 class NodesSection(Section):

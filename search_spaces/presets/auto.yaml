@@ -80,7 +80,8 @@ structures:
   edits_per_trial: 50
   finalists: 3
   depth_weight: 0.05    # validation log-loss that a tree twice as deep must win back
-  named_weight: 0.05    # validation log-loss that naming every split is worth
+  named_weight: 0.1     # validation log-loss that naming every split is worth
+  cohesion_weight: 2    # how much it matters that the classes under a node are alike
 
 nodes:
   kind: class_aware # or the paper's: binary (from an encoder) or scratch

@@ -37,10 +37,18 @@ def encoder():
         (CLIPS, toy_job()),
         (toy_clips(2, 2), toy_job(60)),
         (CLIPS, toy_job(60, replace(SMALL, graph="mirror"))),
+        (CLIPS, toy_job(40, replace(SMALL, graph="off"))),
         (CLIPS, toy_job(60, recipe={"ms2l": Ms2l()})),
         (toy_clips(count=12), toy_job()),
     ],
-    ids=["plain", "two people in 2D", "mirror", "joint MS²L", "fewer clips than a batch"],
+    ids=[
+        "plain",
+        "two people in 2D",
+        "mirror",
+        "no IAM",
+        "joint MS²L",
+        "fewer clips than a batch",
+    ],
 )
 def test_it_learns(clips, job):
     assert train(job, clips).curve[-1].val_accuracy > 0.9

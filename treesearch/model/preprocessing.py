@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
+import torch
 
 from trainables.graph import Skeleton
 from treesearch.data.layout import Layout
 
 STORED_FRAMES = 64
-_BATCH_CLIPS = 128
+_BATCH_CLIPS = 32
 # A body is scaled to a mean bone of this length, which makes it about 2 tall.
 _BONE_LENGTH = 0.25
 # Further out is a tracker's fault, and could overflow float16.
@@ -43,7 +44,9 @@ def prepare(
         for row, clip in enumerate(islice(remaining, len(batch))):
             points = clip[:, :people, :, : layout.dimensions]
             batch[row, :, : points.shape[1]] = _resampled(_gaps_filled(points), frames)
-        prepared[first : first + len(batch)] = _upright(_normalized(batch, layout), layout.up)
+        finished = torch.from_numpy(_upright(_normalized(batch, layout), layout.up))
+        # NumPy converts to float16 many times more slowly.
+        torch.from_numpy(prepared[first : first + len(batch)]).copy_(finished)
     return prepared
 
 
@@ -77,8 +80,11 @@ def _normalized(batch: np.ndarray, layout: Layout) -> np.ndarray:
         # A joint that was never seen goes to the middle of its body.
         batch = np.where(seen, batch, _mean_where(batch, seen, axis=3))
     origin = _mean_where(batch[:, :1, :, layout.center, None], present, axis=2)
-    scaled = (batch - origin) * (_BONE_LENGTH / size).reshape(-1, 1, 1, 1, 1)
-    return np.where(present, scaled.clip(-_FARTHEST, _FARTHEST), np.float32(0))
+    # Spread over a whole frame, since NumPy broadcasts slowly along a last axis of three.
+    batch -= np.broadcast_to(origin, batch[:, :1].shape).copy()
+    batch *= (_BONE_LENGTH / size).reshape(-1, 1, 1, 1, 1)
+    batch.swapaxes(1, 2)[~present[:, 0, :, 0, 0]] = 0
+    return batch.clip(-_FARTHEST, _FARTHEST, out=batch)
 
 
 def _body_size(batch: np.ndarray, layout: Layout) -> np.ndarray:

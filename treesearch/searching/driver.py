@@ -1,5 +1,6 @@
 """Runs a search from where its record stands to its result."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -73,6 +74,8 @@ class Driver:
                 store = NetworkStore.create(self._workspace.networks, self._folder.checkpoints)
                 workers = Workers(clips, store, record.ledger, self._spec.resources, scratch)
                 stack.enter_context(closing(workers))
+                # The keypoints are in Ray's object store now, and one copy is enough.
+                clips = replace(clips, keypoints=clips.keypoints[:0].copy())
                 self._search_folds(
                     [
                         FoldContext(
@@ -155,6 +158,8 @@ class Driver:
             yield tracker
         except BaseException as error:
             self._record.state = "failed" if isinstance(error, Exception) else "interrupted"
+            advice = f"Run the command again with --name {self._record.name} to resume it."
+            print(f"The search has stopped. {advice}", file=sys.stderr)
             raise
         finally:
             tracker.close(self._record.state)

@@ -29,7 +29,9 @@ class TreeScorer:
     """A tree's cost is a sum over its splits, each of which is worked out once.
 
     A split costs the validation log-loss of its head, counted again by the share of the classes
-    beneath it: a confusion left to a small node can be handed to a cheap specialist.
+    beneath it: a confusion left to a small node can be handed to a cheap specialist. A
+    good encoder leaves few confusions, so that alone would pair the easy classes at random: a
+    split also costs its depth, the distances between its classes, and having no name.
     """
 
     def __init__(
@@ -42,19 +44,22 @@ class TreeScorer:
         self._heads = HeadFitter(encoder)
         self._root = self._heads.fit(tuple(range(self._class_count)))
         self._temperature = _SOFTENING * flat_temperature(self._root(self._features), self._labels)
+        self.distances = self._class_distances()
         self._split_cost = cache(self._work_out)
 
     def __call__(self, tree: Tree) -> float:
         return sum(map(self._split_cost, tree.splits()))
 
-    def distances(self) -> np.ndarray:
-        """Between classes, from how far their clips are taken for each other."""
+    def _class_distances(self) -> np.ndarray:
+        """Between classes, from how far their clips are taken for each other. The mean is 1."""
         features = np.concatenate([self._features, self._encoder.sample_features])
         labels = np.concatenate([self._labels, self._encoder.sample_labels])
         chances = softmax(self._root(features) / (2 * self._temperature), axis=1)
         members = labels == np.arange(self._class_count)[:, None]
         confusion = members @ chances / np.maximum(members.sum(axis=1, keepdims=True), 1)
-        return -np.log((confusion + confusion.T) / 2 + 1e-12).clip(max=0)
+        distances = -np.log((confusion + confusion.T) / 2 + 1e-12).clip(max=-1e-6)
+        np.fill_diagonal(distances, 0)
+        return distances / _mean_between(distances)
 
     def _work_out(self, split: Split) -> float:
         classes = classes_of(split)
@@ -68,7 +73,14 @@ class TreeScorer:
         named = self._attributes.side_names(split) is not None
         # Shares add up to the mean depth, which is about log2(classes) in a balanced tree.
         upkeep = self._spec.depth_weight + (0 if named else self._spec.named_weight)
+        upkeep += self._spec.cohesion_weight * _mean_between(
+            self.distances[np.ix_(classes, classes)]
+        )
         return float(loss * (1 + share) + upkeep * share / math.log2(self._class_count))
+
+
+def _mean_between(distances: np.ndarray) -> float:
+    return float(distances.sum()) / (distances.size - len(distances))
 
 
 def search_structures(context: FoldContext, plan: Plan, encoder: Trained) -> None:
@@ -86,7 +98,7 @@ def search_structures(context: FoldContext, plan: Plan, encoder: Trained) -> Non
         space = StructureSpace(
             top=taxonomy.top,
             attributes=taxonomy.attributes,
-            distances=scorer.distances(),
+            distances=scorer.distances,
             cost=scorer,
             edits_per_trial=spec.edits_per_trial,
             seed=context.spec.seed,

@@ -141,7 +141,7 @@ class Tracker:
         client.log_batch(run_id, params=[Param(k, _as_text(v)) for k, v in params.items()])
         record = self._record
         source = json.dumps({"tags": {"fingerprint": record.fingerprint}})
-        dataset = Dataset(record.dataset, record.fingerprint[:32], "code", source)
+        dataset = Dataset(record.dataset, record.fingerprint[:12], "code", source)
         context = InputTag("mlflow.data.context", record.protocol)
         client.log_inputs(run_id, [DatasetInput(dataset, [context])])
         return run_id
