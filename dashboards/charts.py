@@ -69,8 +69,9 @@ def _draw_calibration(axes: Axes, confidence: np.ndarray, correct: np.ndarray) -
     gap = np.average(np.abs(points[:, 0] - points[:, 1]), weights=points[:, 2])
     axes.plot([0, 1], [0, 1], ":", color=GREY)
     axes.plot(points[:, 0], points[:, 1], "o-", color=BLUE)
+    style: dict[str, Any] = {"fontsize": 7, "rotation": 90, "ha": "center", "va": "top"}
     for x, y, clips in points:
-        axes.annotate(f"{clips:.0f}", (x, y), (3, -11), textcoords="offset points", fontsize=7)
+        axes.annotate(f"{clips:.0f}", (x, y), (0, -6), textcoords="offset points", **style)
     axes.set_title(f"Calibration on test clips (mean gap {gap:.1%})", fontsize=10)
     axes.set(xlabel="probability given (numbers count clips)", ylabel="share correct")
 
@@ -80,6 +81,7 @@ def _draw_front(axes: Axes, front: Sequence[Mapping[str, Any]]) -> None:
         points = [(p["cost"], 100 * p["accuracy"]) for p in front if p["kind"] == kind]
         axes.plot(*zip(*points, strict=True), "o-", color=colour, label=label)
     axes.legend(fontsize=8, frameon=False)
+    axes.set_ylim(top=min(axes.get_ylim()[1], 100.2))
     axes.set_title("Accuracy against cost, by number of voters", fontsize=10)
     axes.set(xlabel="cost of a prediction, in flat models", ylabel="validation accuracy, %")
 

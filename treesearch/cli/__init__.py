@@ -1,5 +1,6 @@
 """The `treesearch` command. Each command imports its heavy libraries only when it runs."""
 
+import gc
 import json
 import signal
 import sys
@@ -22,6 +23,8 @@ for module in (data, searches, results, models):
 def main() -> None:
     # A scheduler's SIGTERM then stops a search or the UI as cleanly as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries make a million lasting objects. Sweeping them costs seconds, at exit too.
+    gc.set_threshold(50_000)
     try:
         app()
     except UserError as error:
@@ -29,3 +32,5 @@ def main() -> None:
         if "--json" in sys.argv:
             print(json.dumps({"error": str(error)}))
         sys.exit(2)
+    finally:
+        gc.freeze()
