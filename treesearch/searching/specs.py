@@ -68,7 +68,7 @@ def _completed(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    fields = _parsed(read_text(path, _MOST_BYTES), str(path)) or {}
+    fields = _parsed(read_text(path, _MOST_BYTES), str(path))
     if not isinstance(fields, dict):
         raise UserError(f"{path} must hold `key: value` lines, such as `budget: 10m`.")
     return _normalized(fields)

@@ -54,8 +54,12 @@ class Taxonomy:
 
 
 def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
-    """Read a table with a `class` column and a yes-or-no column for each attribute."""
+    """Read a table with a `class` column and a yes-or-no column for each attribute.
+
+    A column without one yes or no, such as remarks, is passed over.
+    """
     table = read_table(path, ["class"])
+    table = table[table["class"] != ""]
     listed = [_folded(name) for name in table["class"]]
     rows = dict(zip(listed, table.index, strict=True))
     if twice := [name for name, count in Counter(listed).items() if count > 1]:
@@ -63,7 +67,10 @@ def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
     if missing := [name for name in classes if _folded(name) not in rows]:
         raise UserError(f"{path} has no row for the class {missing[0]!r}. Add one.")
     values: dict[str, dict[int, bool]] = {}
-    for column in table.columns.drop("class"):
+    answered = table.drop(columns="class").map(lambda cell: cell.strip().lower() in _ANSWERS).any()
+    if not answered.any():
+        raise UserError(f"{path} has no attribute. Give each a column of yes and no.")
+    for column in answered.index[answered]:
         for label, name in enumerate(classes):
             row = rows[_folded(name)]
             answer = table.at[row, column].strip().lower()

@@ -65,3 +65,9 @@ def test_a_table_is_found_beside_the_spec(tmp_path):
 def test_a_mistake_is_named(setting, message):
     with pytest.raises(UserError, match=message):
         load_spec("auto", [setting])
+
+
+def test_an_empty_file_is_not_taken_for_the_defaults(tmp_path):
+    (tmp_path / "s.yaml").touch()
+    with pytest.raises(UserError, match="must hold `key: value` lines"):
+        load_spec(tmp_path / "s.yaml")

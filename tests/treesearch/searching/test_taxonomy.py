@@ -27,7 +27,7 @@ def test_the_papers_tree_on_ntu_starts_with_the_mutual_actions():
 
 
 def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
-    text = "My classes\n\nCLASS;Lower_Body;fast\n01;No;\n\nno;FALSE;\n"
+    text = "My classes\n\nCLASS;Lower_Body;fast;Remarks\n01;No;;checked\n\nno;FALSE;\n"
     text += "walk;Yes;0\nRun ;TRUE;1\nhop;1;1\n"
     (tmp_path / "t.csv").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert read_attributes(tmp_path / "t.csv", CLASSES).values == {
@@ -44,6 +44,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
         ("01,yes\nno,no\nwalk,maybe\nrun,no", "row 4, column 'fast': 'maybe'"),
         ("01,yes\nno,no\nwalk,no", "no row for the class 'run'"),
         ("01,yes\nno,no\nwalk,no\nrun,no\nRun,yes", "'run' twice"),
+        ("01,ja\nno,ja\nwalk,nein\nrun,nein", "has no attribute"),
     ],
 )
 def test_a_mistake_in_a_table_is_named(tmp_path, rows, message):
