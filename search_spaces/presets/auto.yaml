@@ -85,7 +85,7 @@ structures:
 
 nodes:
   kind: class_aware # or the paper's: binary (from an encoder) or scratch
-  trials: null      # at most this many in all; null: as many as the budget buys
+  trials: null      # at most this many in all; null: as many as the budget buys, up to 30 a node
   max_networks: 2   # nodes of a tree that get a network of their own
   shared_blocks: {low: 0, high: 0.8}    # searchable: share of the encoder's blocks left as it is
   learning_rate: {low: 0.003, high: 0.04, log: true}    # searchable

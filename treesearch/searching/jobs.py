@@ -83,16 +83,21 @@ def encoder_jobs(
     return pretraining, replace(plain, architecture=architecture, recipe=recipe)
 
 
-def node_job(encoder: Member, split: Split, kind: str, settings: Settings, steps: int) -> Job:
+def node_job(
+    encoder: Member, split: Split, kind: str, settings: Settings, steps: int, number: int
+) -> Job:
     """A node's own network, which starts from `encoder` unless its kind is `scratch`."""
     job = continued(encoder, steps)
+    seed = job.recipe.seed + number
     if kind == "scratch":
-        recipe = replace(encoder.job.recipe, steps=steps, ms2l=None)
+        recipe = replace(encoder.job.recipe, steps=steps, ms2l=None, seed=seed)
         return replace(job, recipe=recipe, groups=split, start=None)
     blocks = len(job.architecture.widths)
     return replace(
         job,
-        recipe=replace(job.recipe, learning_rate=settings["nodes.learning_rate"], ms2l=None),
+        recipe=replace(
+            job.recipe, learning_rate=settings["nodes.learning_rate"], ms2l=None, seed=seed
+        ),
         groups=one_each(classes_of(split)) if kind == "class_aware" else split,
         shared_blocks=min(int(settings["nodes.shared_blocks"] * blocks), blocks - 1),
         freeze_statistics=True,

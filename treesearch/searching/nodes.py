@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import optuna
 
-from search_spaces.studies import completed
+from search_spaces.studies import completed, first_number
 from search_spaces.training import NODE_SETTINGS, first_trials, suggest_node
 from search_spaces.tree import Split, Tree, classes_of
 from trainables.job import digest, group_of
@@ -23,6 +23,7 @@ from treesearch.searching.trials import member_of, run_trial
 # A node trial's steps, beside an encoder's: it starts from a trained network.
 _LENGTH = 0.25
 _STARTUP_TRIALS = 3
+_MOST_TRIALS_PER_NODE = 30
 _CANDIDATES_PER_NETWORK = 3
 _LATER_FINALIST_WEIGHT = 0.5
 
@@ -53,29 +54,20 @@ class NodeStage:
         steps = rounded_steps(min(max(affordable, FEWEST_STEPS), longest))
         seconds = steps * self._encoder.step_seconds + scoring
 
+        most_trials = (
+            _MOST_TRIALS_PER_NODE * len(self._lost) if spec.trials is None else spec.trials
+        )
+
         def keep_trying(_: int) -> None:
             while True:
                 with asking:
                     late = tries.total() and end - context.clock.used < 0.6 * seconds
-                    if late or tries.total() >= (
-                        float("inf") if spec.trials is None else spec.trials
-                    ):
+                    if late or tries.total() >= most_trials:
                         return
                     split = self._next(tries)
                     tries[split] += 1
                     trial = self._study(split).ask()
-                    settings = suggest_node(trial, context.spec)
-                job = node_job(self._encoder, split, spec.kind, settings, steps)
-                name = f"node {context.taxonomy.node_name(split)}"
-                params = settings | {"nodes.kind": spec.kind, "steps": steps}
-                params["node.classes"] = len(classes_of(split))
-                run = context.tracker.child(
-                    "node", context.name, f"{name} #{trial.number}", params
-                )
-                deadline = context.clock.monotonic_at(end - scoring)
-                run_trial(
-                    context, trial, run, job, deadline=deadline, judge=partial(self._judge, split)
-                )
+                self._train(split, trial, steps, context.clock.monotonic_at(end - scoring))
 
         context.in_parallel(keep_trying, list(range(context.workers.slots)))
 
@@ -84,6 +76,15 @@ class NodeStage:
         best = {split: completed(self._study(split))[:1] for split in self._lost}
         members = {s: member_of(self._context, trials[0]) for s, trials in best.items() if trials}
         return {split: member for split, member in members.items() if member}
+
+    def _train(self, split: Split, trial: optuna.Trial, steps: int, deadline: float) -> None:
+        context, kind = self._context, self._context.spec.nodes.kind
+        settings = suggest_node(trial, context.spec)
+        job = node_job(self._encoder, split, kind, settings, steps, first_number(trial))
+        name = f"node {context.taxonomy.node_name(split)} #{trial.number}"
+        params = {"nodes.kind": kind, "node.classes": len(classes_of(split)), "steps": steps}
+        run = context.tracker.child("node", context.name, name, settings | params)
+        run_trial(context, trial, run, job, deadline=deadline, judge=partial(self._judge, split))
 
     def _next(self, tries: Counter[Split]) -> Split:
         """The nodes that can end up in a tree each get a trial. Then each trial halves a claim."""

@@ -8,7 +8,7 @@ from search_spaces.spec import Spec
 from trainables.actor import RUNGS
 from trainables.training import CURVE_CLIPS, SAMPLE_CLIPS_PER_CLASS
 from treesearch.errors import UserError
-from treesearch.searching.budget import Clock
+from treesearch.searching.budget import Clock, duration
 from treesearch.searching.record import Plan
 
 _STRUCTURE_SHARE, _MOST_STRUCTURE_SECONDS = 0.03, 120.0
@@ -25,6 +25,8 @@ FEWEST_STEPS = 16
 # A larger network is worth its slower steps only if a trial still trains it this long.
 _LARGER_SIZE_EPOCHS = 36
 _VOTING_SHARE = 0.75
+# A fold that needs so little is better run late than refused because the machine was busy.
+_NEVER_REFUSED_SECONDS = 30.0
 # Scoring a clip runs two views forwards, which costs about this share of training on it.
 _SCORING_COST = 0.7
 
@@ -61,11 +63,12 @@ def make_plan(
     sample = min(work.train, SAMPLE_CLIPS_PER_CLASS * work.classes)
     testing = (work.test + sample) * clip_seconds
     validating = (work.val + sample + len(RUNGS) * min(work.val, CURVE_CLIPS)) * clip_seconds
-    if testing + validating > max(0.6 * total, 20):
+    least = 1.7 * (testing + validating) + 3 * FEWEST_STEPS * pace
+    if least > max(total, _NEVER_REFUSED_SECONDS):
+        enough = duration(clock.used + 1.3 * least * shares + 30)
         raise UserError(
-            f"On these workers the network {size} needs {testing + validating:.0f} seconds just "
-            f"to score the clips. Give at least {3 * (testing + validating) / total:.1f} times "
-            "the budget, or more workers."
+            f"The budget is too small to train the network {size} on these workers, where a step "
+            f"takes {pace:.2g} s. Give --budget {enough} or more, or a smaller network.size."
         )
 
     # A refit trains for at least as long as it takes to score the test clips, if time allows.

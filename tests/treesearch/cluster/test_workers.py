@@ -62,6 +62,13 @@ def test_actors_are_reused_and_each_network_is_trained_once(workers):
     assert len(before) == workers.slots and actors() == before
 
 
+def test_a_ray_that_is_running_already_is_used_and_left_running(workers):
+    before = actors()
+    with running_ray():
+        assert actors() == before
+    assert workers.train(toy_job(5), math.inf).curve[-1].steps == 5
+
+
 def test_a_stopped_training_leaves_nothing(workers, folder):
     job = toy_job(21)
     assert workers.train(job, math.inf, lambda report: report.progress < 0.5) is None

@@ -62,5 +62,10 @@ def test_time_is_kept_for_scoring_a_large_test_split():
     testing = 100_000 * made.clip_seconds
     assert made.ends["fusion"] - made.ends["nodes"] > testing * made.voters / 2
     assert made.node_networks == 0
-    with pytest.raises(UserError, match="seconds just to score the clips"):
+    with pytest.raises(UserError, match="too small to train the network tiny"):
         plan(200, clips=100_000)
+
+
+def test_a_network_too_slow_for_the_budget_is_refused():
+    with pytest.raises(UserError, match=r"a step takes 9 s\. Give --budget \d+m"):
+        plan(180, dict.fromkeys(CPU, 9.0))
