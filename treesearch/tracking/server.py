@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from urllib.parse import urlencode
 
 import psutil
 
@@ -18,14 +17,6 @@ from treesearch.workspace import Workspace
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
-# MLflow's own first view is for language models, and has no column of results.
-_METRICS = ("val/log_loss", "val/accuracy", "test/accuracy", "test/flat_accuracy")
-_FIRST_VIEW = {
-    "workflowType": "machine_learning",
-    "selectedColumns": ",".join(
-        ["attributes.`Dataset`", *(f"metrics.`{key}`" for key in _METRICS)]
-    ),
-}
 
 
 @contextmanager
@@ -51,7 +42,8 @@ def ui(*, port: int = 5000, workspace: str | Path | None = None) -> Iterator[str
         )
     try:
         _wait_until_up(server, port, log)
-        yield f"http://{_HOST}:{port}/#/experiments/{experiment}/runs?{urlencode(_FIRST_VIEW)}"
+        # Without the query, MLflow opens on its pages for language models.
+        yield f"http://{_HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
     finally:
         _stop(server)
 
