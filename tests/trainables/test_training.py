@@ -37,7 +37,7 @@ def encoder():
         (CLIPS, toy_job()),
         (toy_clips(2, 2), toy_job(60)),
         (CLIPS, toy_job(60, replace(SMALL, graph="mirror"))),
-        (CLIPS, toy_job(40, replace(SMALL, graph="off"))),
+        (CLIPS, toy_job(120, replace(SMALL, graph="off"))),
         (CLIPS, toy_job(60, recipe={"ms2l": Ms2l()})),
         (toy_clips(count=12), toy_job()),
     ],
