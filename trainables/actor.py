@@ -1,10 +1,12 @@
 """The Ray Tune Trainable that trains every network. The only module here that imports Ray."""
 
 import math
+import pickle
+import resource
 import time
 import traceback
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol
 
 import ray
 import torch
@@ -34,7 +36,7 @@ class Order:
     seconds: float
     """Time allowed for the steps. A duration, since machines' clocks differ."""
     rest_seconds: float
-    """How long a step waits once the job is over."""
+    """The longest that a step waits once the job is over."""
     probe: bool = False
     """Only time the job's steps."""
 
@@ -44,9 +46,12 @@ class Message:
     report: Report | None = None
     finished: bool = False
     failure: str | None = None
-    fatal: bool = False
-    """Whether other trainings would fail too."""
+    cause: Literal["diverged", "memory", "start", "storage", "bug"] | None = None
+    busy_seconds: float = 0.0
+    """Spent on the job since the last message."""
     step_seconds: float = math.nan
+    peak_bytes: int = 0
+    """Of a probe: the worker's memory, on its GPU if it has one."""
 
 
 class NodeTrainable(tune.Trainable):
@@ -71,23 +76,23 @@ class NodeTrainable(tune.Trainable):
         self._order: Order = new_config["order"]
         self._deadline = time.monotonic() + self._order.seconds
         self._training: Training | None = None
-        self._over = False
+        self._over, self._rest = False, 0.005
         return True
 
     def step(self) -> dict[str, Any]:
         if self._over:
-            time.sleep(self._order.rest_seconds)
+            self._rest = min(1.5 * self._rest, self._order.rest_seconds)
+            time.sleep(self._rest)
             return {"message": Message()}
+        began = time.monotonic()
         try:
             message = self._probe() if self._order.probe else self._train()
-        except (DivergedError, torch.OutOfMemoryError) as error:
-            message = Message(failure=str(error))
-        except Exception:  # Tune would tell the driver that the trial failed, but not why.
-            message = Message(failure=traceback.format_exc(), fatal=True)
+        except Exception as error:  # Tune would tell the driver that the trial failed, not why.
+            message = _failed(error)
         if message.finished or message.failure:
             self._over, self._training = True, None
             torch.cuda.empty_cache()
-        return {"message": message}
+        return {"message": replace(message, busy_seconds=time.monotonic() - began)}
 
     def _probe(self) -> Message:
         training = Training(self._order.job, self._clips, self._keypoints)
@@ -96,12 +101,15 @@ class NodeTrainable(tune.Trainable):
         training.advance(1.0, seconds=self._order.seconds)
         warm, last = training.curve[-2:]
         pace = (last.seconds - warm.seconds) / (last.steps - warm.steps)
-        return Message(finished=True, step_seconds=pace)
+        host = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak = torch.cuda.max_memory_reserved() if self._keypoints.is_cuda else host
+        return Message(finished=True, step_seconds=pace, peak_bytes=peak)
 
     def _train(self) -> Message:
         job = self._order.job
         training = self._training = self._training or self._begin(job)
-        rung = next(rung for rung in RUNGS if rung > training.progress)
+        rungs = RUNGS if job.validate else RUNGS[-1:]
+        rung = next((rung for rung in rungs if rung > training.progress), 1.0)
         training.advance(rung, seconds=CHECKPOINT_SECONDS, deadline=self._deadline)
         if training.progress >= rung and (
             training.progress == 1 or time.monotonic() < self._deadline
@@ -116,8 +124,33 @@ class NodeTrainable(tune.Trainable):
     def _begin(self, job: Job) -> Training:
         start = self._files.load(job.start) if job.start else None
         if job.start and not start:
-            raise FileNotFoundError(f"The starting network {job.start} is not in the store.")
+            raise _StartMissingError(f"The starting network {job.start} is not in the store.")
         training = Training(job, self._clips, self._keypoints, start)
         if checkpoint := self._files.read_checkpoint(job.key):
-            training.restore(checkpoint)
+            try:
+                training.restore(checkpoint)
+            except (RuntimeError, OSError, ValueError, EOFError, pickle.UnpicklingError):
+                return Training(job, self._clips, self._keypoints, start)  # It is damaged.
         return training
+
+
+class _StartMissingError(LookupError):
+    pass
+
+
+def _failed(error: Exception) -> Message:
+    text = str(error) or type(error).__name__
+    # On a CPU, PyTorch and its libraries raise plain RuntimeErrors.
+    refused = any(
+        words in text for words in ("allocate memory", "bad_alloc", "create a primitive")
+    )
+    if refused or isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return Message(failure=f"A worker ran out of memory. {text}", cause="memory")
+    match error:
+        case DivergedError():
+            return Message(failure=text, cause="diverged")
+        case _StartMissingError():
+            return Message(failure=text, cause="start")
+        case OSError():
+            return Message(failure=text, cause="storage")
+    return Message(failure=traceback.format_exc(), cause="bug")

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from trainables.graph import Skeleton, mirror_order
-from trainables.network import Architecture, present
+from trainables.network import Architecture, Borrowed, present
 
 # The (start, length) of each test-time crop, as shares of the clip.
 _CROPS = ((0.0, 0.92), (0.08, 0.92))
@@ -32,35 +34,38 @@ def random_view(
     architecture: Architecture,
     settings: Augmentation,
     generator: torch.Generator,
-) -> Tensor:
+) -> tuple[Tensor, Tensor]:
+    """The view, and the clips whose people it swaps if `settings` lets it."""
+
     def uniform(*shape: int) -> Tensor:
         return torch.rand(len(clips), *shape, generator=generator, device=clips.device)
 
     length = 1 - uniform(1) * (1 - settings.shortest_crop)
-    view = _crop(clips, architecture.frames, uniform(1) * (1 - length), length)
+    view = _crop(clips, architecture, uniform(1) * (1 - length), length)
+    skeleton, swapped = architecture.body(skeleton), uniform() < 0.5 * settings.swap_people
     if settings.swap_people:
-        view = swap_people(view, uniform() < 0.5)
+        view = swap_people(view, swapped)
+    if architecture.graph == "mirror":
+        view = torch.where(uniform(1, 1, 1, 1) < 0.5, mirror(view, skeleton), view)
     axes = skeleton.dimensions
     angles = (2 * uniform(3) - 1) * settings.rotation
     angles[:, 1] = (2 * uniform() - 1) * settings.turn
     transform = _rotation(angles, axes)
     transform = transform * (1 + (2 * uniform(1, axes) - 1) * settings.stretch)
-    return _finish(view, skeleton, architecture, transform)
+    return _finish(view, skeleton, architecture, transform), swapped
 
 
 def fixed_views(clips: Tensor, skeleton: Skeleton, architecture: Architecture) -> list[Tensor]:
-    """The views that every score is averaged over: two crops of each clip."""
-    ones = torch.ones(len(clips), 1, device=clips.device)
+    """The views that every score is averaged over: two crops of each clip.
+
+    The mirror IAM also sees their reflections, so it scores a left-hander as a right-hander.
+    """
+    skeleton, ones = architecture.body(skeleton), torch.ones(len(clips), 1, device=clips.device)
+    views = [_crop(clips, architecture, start * ones, length * ones) for start, length in _CROPS]
+    if architecture.graph == "mirror":
+        views += [mirror(view, skeleton) for view in views]
     identity = torch.eye(skeleton.dimensions, device=clips.device)
-    return [
-        _finish(
-            _crop(clips, architecture.frames, start * ones, length * ones),
-            skeleton,
-            architecture,
-            identity,
-        )
-        for start, length in _CROPS
-    ]
+    return list(_finish(torch.cat(views), skeleton, architecture, identity).split(len(clips)))
 
 
 def swap_people(clips: Tensor, chosen: Tensor) -> Tensor:
@@ -72,17 +77,43 @@ def swap_people(clips: Tensor, chosen: Tensor) -> Tensor:
 
 
 def mirror(clips: Tensor, skeleton: Skeleton) -> Tensor:
-    reflected = clips[:, :, :, torch.from_numpy(mirror_order(skeleton))]
+    reflected = clips[:, :, :, _sides(skeleton, clips.device)[0]]
     return torch.cat([-reflected[..., :1], reflected[..., 1:]], dim=-1)
 
 
-def _crop(clips: Tensor, frames: int, start: Tensor, length: Tensor) -> Tensor:
-    last = clips.shape[1] - 1
+@cache
+@torch.inference_mode(False)
+def _sides(skeleton: Skeleton, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The mirrored order, and +1 for left joints and -1 for right ones.
+
+    They are kept, since copying them to a GPU would make every step wait for it.
+    """
+    signs = torch.zeros(skeleton.joints)
+    for left, right in skeleton.mirror:
+        signs[left], signs[right] = 1, -1
+    return torch.from_numpy(mirror_order(skeleton)).to(device), signs.to(device)
+
+
+@cache
+@torch.inference_mode(False)
+def _joint_shares(body: Borrowed, joints: int, device: torch.device) -> Tensor:
+    counts = [torch.bincount(torch.tensor(group), minlength=joints) for group in body.joints]
+    return functional.normalize(torch.stack(counts).float(), p=1).to(device)
+
+
+def _crop(clips: Tensor, architecture: Architecture, start: Tensor, length: Tensor) -> Tensor:
+    """The network's frames, on the network's body."""
+    frames, last = architecture.frames, clips.shape[1] - 1
     times = (start + length * torch.linspace(0, 1, frames, device=clips.device)) * last
     before = times.long().clamp(max=last - 1)
     rows = torch.arange(len(clips), device=clips.device)[:, None]
     weights = (times - before)[:, :, None, None, None]
-    return torch.lerp(clips[rows, before].float(), clips[rows, before + 1].float(), weights)
+    view = torch.lerp(clips[rows, before].float(), clips[rows, before + 1].float(), weights)
+    if not (body := architecture.borrowed):
+        return view
+    _, _, people, joints, axes = view.shape
+    more = (0, body.skeleton.dimensions - axes, 0, 0, 0, body.skeleton.people - people)
+    return functional.pad(_joint_shares(body, joints, clips.device) @ view, more)
 
 
 def _finish(
@@ -101,8 +132,7 @@ def _finish(
 def _facing(clips: Tensor, skeleton: Skeleton) -> Tensor:
     """Turns a lone person's left side, or the line between two people, towards +x."""
     opening = clips[:, : math.ceil(clips.shape[1] / 4)].mean(dim=1)
-    left, right = ([pair[side] for pair in skeleton.mirror] for side in (0, 1))
-    heading = (opening[:, 0, left] - opening[:, 0, right]).sum(dim=1)
+    heading = _sides(skeleton, clips.device)[1] @ opening[:, 0]
     if clips.shape[2] == 2:
         between = (opening[:, 1] - opening[:, 0]).mean(dim=1)
         heading = torch.where(present(clips).all(dim=1, keepdim=True), between, heading)
@@ -114,7 +144,10 @@ def _facing(clips: Tensor, skeleton: Skeleton) -> Tensor:
 def _rotation(angles: Tensor, axes: int) -> Tensor:
     """Matrices for row vectors, from (batch, 3) rotation vectors. 2D turns in its plane alone."""
     if axes == 2:
-        angles = angles * angles.new_tensor([0, 0, 1])
+        angles = functional.pad(angles[:, 2:], (2, 0))
     basis = torch.eye(3, device=angles.device)
     skew = torch.linalg.cross(angles[:, None], basis[None])
-    return torch.linalg.matrix_exp(skew)[:, :axes, :axes]
+    # Rodrigues' formula: `matrix_exp` would make the host wait for a GPU.
+    turns = angles.norm(dim=1)[:, None, None] / math.pi
+    matrices = basis + turns.sinc() * skew + (turns / 2).sinc().square() / 2 * (skew @ skew)
+    return matrices[:, :axes, :axes]

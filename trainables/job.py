@@ -29,11 +29,14 @@ class Clips:
     """-1 for a clip without one."""
     subsets: dict[str, np.ndarray]
     """Clip indices, each list under a hash of the data and the indices."""
+    targets: dict[str, np.ndarray] = field(default_factory=dict)
+    """Other labellings of the clips, each under a hash of its values."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Recipe:
     steps: int
+    """With none, the starting network only scores."""
     batch_size: int = 16
     learning_rate: float = 0.04
     weight_decay: float = 0.05
@@ -57,6 +60,8 @@ class Job:
     """The subset to learn from. Only its clips in `groups` are used."""
     score: str
     """The subset to score at the end."""
+    target: str | None = None
+    """The labelling to learn, if not the clips' own."""
     validate: bool = False
     """Whether the labels of `score` may be read, for the learning curve."""
     start: str | None = None

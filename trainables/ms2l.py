@@ -51,20 +51,23 @@ def contrastive_loss(projections: Tensor, temperature: float) -> Tensor:
 
 
 def shuffle_thirds(clips: Tensor, orders: Tensor) -> Tensor:
-    """Put each clip's thirds in `ORDERS[order]`. Frames left over stay at the end."""
+    """Put each clip's thirds in its row of `orders`. Frames left over stay at the end."""
     third = clips.shape[1] // 3
     thirds = clips[:, : 3 * third].unflatten(1, (3, third))
     rows = torch.arange(len(clips), device=clips.device)[:, None]
-    shuffled = thirds[rows, orders.new_tensor(ORDERS)[orders]].flatten(1, 2)
+    shuffled = thirds[rows, orders].flatten(1, 2)
     return torch.cat([shuffled, clips[:, 3 * third :]], dim=1)
 
 
 class Pretext(nn.Module):
     """A head for each task: one shared head could not both see and ignore the frames' order."""
 
+    orders: Tensor
+
     def __init__(self, network: Network, settings: Ms2l) -> None:
         super().__init__()
         self.settings = settings
+        self.register_buffer("orders", torch.tensor(ORDERS), persistent=False)
         frames, width = network.architecture.frames, network.architecture.widths[-1]
         self.hidden_frames = min(max(round(frames * settings.mask_ratio), 1), frames - 1)
         self.motion = _perceptron(width, self.hidden_frames * network.skeleton.dimensions)
@@ -79,9 +82,10 @@ class Pretext(nn.Module):
         orders = torch.randint(len(ORDERS), (batch,), generator=generator, device=clips.device)
         seen, tail = clips[:, : -self.hidden_frames], clips[:, -self.hidden_frames :]
         masked = torch.cat([seen, torch.zeros_like(tail)], dim=1)
-        hidden = network.encode(torch.cat([clips, masked, shuffle_thirds(clips, orders)]))
+        shuffled = shuffle_thirds(clips, self.orders[orders])
+        hidden = network.encode(torch.cat([clips, masked, shuffled]))
         features = network.pool(hidden, people.repeat(VIEWS, 1)).unflatten(0, (VIEWS, batch))
-        steps = self.motion(hidden[batch : 2 * batch].mean(dim=1))
+        steps = self.motion(hidden[:, batch : 2 * batch].mean(dim=0))
         steps = steps.view(batch, *tail.shape[2:4], self.hidden_frames, -1).movedim(3, 1)
         loss = (
             settings.motion_weight * motion_loss(seen[:, -1:] + steps, tail, people)

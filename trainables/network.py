@@ -1,7 +1,8 @@
 """ST-GCN (Yan et al., 2018) with the interaction adjacency matrix (Ruan et al., 2023).
 
 Clips are (batch, frames, people, joints, axes), zero where a person is absent. Inside the
-network everything is channels-last: (batch, frames, nodes, channels), nodes = people x joints.
+network time leads and channels come last: (frames, batch, nodes, channels), with nodes = people
+x joints. Mixing frames, nodes or channels is then a matrix product that needs no copy.
 
 Unlike the original, a linear stem embeds several input streams and each joint's identity, and
 the fixed graph is normalised before the learned matrix is added, since a signed matrix can make
@@ -9,17 +10,28 @@ degrees negative.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from trainables.graph import Skeleton, adjacency, parents
+from trainables.temporal import TemporalConvolution
 
 GraphMode = Literal["iam", "mirror", "mask", "off"]
 Pooling = Literal["mean", "joints", "time", "halves"]
 Stream = Literal["joint", "pose", "bone", "direction", "velocity", "bone_velocity"]
+Focus = Literal["all", "first", "difference"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Borrowed:
+    """The body of another dataset, on which a network was first trained."""
+
+    skeleton: Skeleton
+    joints: tuple[tuple[int, ...], ...]
+    """For each of its joints, the joints of the data at hand whose mean stands for it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,9 +54,33 @@ class Architecture:
     `halves` keeps the clip's two halves apart. Voters that differ here make different errors."""
     face_forward: bool = False
     """Turn 3D clips about the vertical, so that the camera's position does not matter."""
+    focus: Focus = "all"
+    """Whose features are pooled: everyone's, the first person's, or the first's less the
+    second's. The last is for dominance, whose label flips when the people are swapped."""
+    borrowed: Borrowed | None = None
+
+    def body(self, skeleton: Skeleton) -> Skeleton:
+        """The skeleton that the network sees, on data of `skeleton`."""
+        return self.borrowed.skeleton if self.borrowed else skeleton
 
     def people(self, skeleton: Skeleton) -> int:
-        return 2 if self.graph == "mirror" else skeleton.people
+        return 2 if self.graph == "mirror" else self.body(skeleton).people
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Architecture":
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        own = _with_tuples(fields)
+        if body := own["borrowed"]:
+            own["borrowed"] = Borrowed(
+                skeleton=Skeleton(**body["skeleton"]), joints=body["joints"]
+            )
+        return cls(**own)
+
+
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_tuples(item) for key, item in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
 class Stem(nn.Module):
@@ -73,7 +109,7 @@ class Stem(nn.Module):
         tokens = inputs.view(
             batch, -1, self.frames_per_token, people, joints, inputs.shape[1] // joints
         )
-        hidden = self.embed(tokens.permute(0, 1, 3, 4, 2, 5).flatten(4))
+        hidden = self.embed(tokens.permute(1, 0, 3, 4, 2, 5).flatten(4))
         return (hidden + self.identity.to(hidden.dtype)).relu().flatten(2, 3)
 
     def _stream(self, name: Stream, clips: Tensor, bones: Tensor) -> Tensor:
@@ -107,14 +143,8 @@ class Block(nn.Module):
         self.edges = nn.Parameter(torch.zeros_like(fixed), architecture.graph != "off")
         self.spatial = nn.Linear(len(fixed) * inputs, outputs, bias=False)
         self.spatial_norm = nn.BatchNorm1d(outputs)
-        self.temporal = nn.Conv2d(
-            outputs,
-            outputs,
-            kernel_size=(architecture.kernel, 1),
-            stride=(stride, 1),
-            padding=(architecture.kernel // 2, 0),
-            groups=outputs if architecture.depthwise else 1,
-            bias=False,
+        self.temporal = TemporalConvolution(
+            outputs, architecture.kernel, stride, architecture.depthwise
         )
         self.temporal_norm = nn.BatchNorm1d(outputs)
         self.residual = (
@@ -126,15 +156,15 @@ class Block(nn.Module):
         return self.fixed + (self.fixed * self.edges if self.masked else self.edges)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        batch, frames, nodes, _ = hidden.shape
+        frames, batch, nodes, _ = hidden.shape
         # With rows ordered (node, partition), the product is already the linear layer's input.
         graph = self.graph().transpose(0, 1).reshape(1, -1, nodes)
         mixed = torch.bmm(graph.expand(batch * frames, -1, -1), hidden.flatten(0, 1))
         spatial = self.spatial_norm(self.spatial(mixed.view(batch * frames * nodes, -1))).relu_()
-        image = spatial.view(batch, frames, nodes, -1).permute(0, 3, 1, 2)
-        temporal = self.temporal(image).permute(0, 2, 3, 1)
-        normed = self.temporal_norm(temporal.flatten(0, 2)).view(temporal.shape)
-        return (normed + self.residual(hidden[:, :: self.stride])).relu_()
+        temporal = self.temporal(spatial.view(frames, batch, nodes, -1))
+        normed = self.temporal_norm(temporal.flatten(0, 2))
+        skipped = hidden[:: self.stride] if self.stride > 1 else hidden
+        return normed.add_(self.residual(skipped).flatten(0, 2)).relu_().view(temporal.shape)
 
 
 class Network(nn.Module):
@@ -142,7 +172,7 @@ class Network(nn.Module):
 
     def __init__(self, skeleton: Skeleton, architecture: Architecture, outputs: int) -> None:
         super().__init__()
-        self.skeleton = skeleton
+        self.skeleton = skeleton = architecture.body(skeleton)
         self.architecture = architecture
         fixed = torch.from_numpy(adjacency(skeleton, architecture.people(skeleton))).float()
         widths = architecture.widths
@@ -169,13 +199,21 @@ class Network(nn.Module):
     def pool(self, hidden: Tensor, people: Tensor) -> Tensor:
         """(batch, features), from the (batch, people) who are present alone."""
         bodies = hidden.unflatten(2, (people.shape[1], -1))
+        if self.architecture.focus == "all":
+            return self._pool(bodies, people)
+        first = self._pool(bodies[:, :, :1], people[:, :1])
+        if self.architecture.focus == "first":
+            return first
+        return first - self._pool(bodies[:, :, 1:], people[:, 1:])
+
+    def _pool(self, bodies: Tensor, people: Tensor) -> Tensor:
         shares = people / people.sum(dim=1, keepdim=True).clamp(min=1)
-        moments = (bodies.mean(dim=3) * shares[:, None, :, None]).sum(dim=2)
+        moments = (bodies.mean(dim=3) * shares[:, :, None]).sum(dim=2).transpose(0, 1)
         match self.architecture.pooling:
             case "mean":
                 return moments.mean(dim=1)
             case "joints":
-                joints = bodies.mean(dim=1) * people[:, :, None, None]
+                joints = bodies.mean(dim=0) * people[:, :, None, None]
                 return torch.cat([moments.mean(dim=1), joints.amax(dim=(1, 2))], dim=1)
             case "time":
                 return torch.cat([moments.mean(dim=1), moments.amax(dim=1)], dim=1)

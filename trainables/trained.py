@@ -24,7 +24,7 @@ class Report:
     val_accuracy: float | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Trained:
     key: str
     """The job's key, unless a deadline cut its steps short."""

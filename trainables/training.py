@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from trainables.acceleration import accelerate, half_precision, uncompiled
 from trainables.augmentation import random_view
 from trainables.job import Clips, Job, digest, group_of
 from trainables.ms2l import Pretext
@@ -55,7 +56,8 @@ class Training:
         self._seconds = 0.0
         device = keypoints.device
         self._generator = torch.Generator(device)
-        targets = group_of(clips.labels, job.groups)
+        self._labels = clips.targets[job.target] if job.target else clips.labels
+        targets = group_of(self._labels, job.groups)
         self._targets = torch.from_numpy(targets).to(device)
         self._train = self._subset(job.train, targets)
         self._val = self._subset(job.score, targets) if job.validate and job.groups else None
@@ -72,11 +74,13 @@ class Training:
         for layer in self.network.layers()[: self.network.trunk_length(job.shared_blocks)]:
             layer.requires_grad_(False)
         self._model.to(device)
+        accelerate(self.network, job.recipe.steps)
         self._optimizer = Optimizer(self._model, self.network, job.recipe.weight_decay)
 
     @property
     def progress(self) -> float:
-        return min(self._position / self.job.recipe.steps, 1.0)
+        steps = self.job.recipe.steps
+        return min(self._position / steps, 1.0) if steps else 1.0
 
     def advance(
         self, until: float, *, seconds: float = math.inf, deadline: float = math.inf
@@ -89,14 +93,15 @@ class Training:
         began, first_step = time.monotonic(), self._steps
         self._model.train(not self.job.freeze_statistics)
         total = torch.zeros((), device=self._keypoints.device)
-        while self._steps == first_step or (
-            self.progress < until and time.monotonic() - began < seconds
+        while self.progress < 1 and (
+            self._steps == first_step
+            or (self.progress < until and time.monotonic() - began < seconds)
         ):
             stride = self._stride(deadline, self._seconds + time.monotonic() - began)
             total += self._step((self._position + stride / 2) / self.job.recipe.steps)
             self._position += stride
             self._steps += 1
-        loss = total.item() / (self._steps - first_step)
+        loss = total.item() / max(self._steps - first_step, 1)
         if not math.isfinite(loss):
             raise DivergedError(f"The loss became {loss} within {self._steps} steps.")
         self._seconds += time.monotonic() - began
@@ -127,7 +132,7 @@ class Training:
             weights={name: w.cpu().numpy() for name, w in self._model.state_dict().items()},
             scores=self._score(torch.tensor(self._clips.subsets[job.score])),
             sample_features=self._score(torch.from_numpy(sample)).features,
-            sample_labels=self._clips.labels[sample],
+            sample_labels=self._labels[sample],
         )
 
     def checkpoint(self) -> bytes:
@@ -161,6 +166,12 @@ class Training:
         if self.job.groups and set(self.job.groups) <= set(start.groups):
             rows = [start.groups.index(group) for group in self.job.groups]
             weights |= {name: tensor[rows] for name, tensor in head.items()}
+        joints, own = self.network.skeleton.joints, self._model.state_dict()
+        for name in own.keys() & weights.keys():
+            if name.endswith("edges") and weights[name].shape != own[name].shape:
+                # With another number of people, each takes the first person's own edges.
+                people = torch.eye(own[name].shape[-1] // joints)[None]
+                weights[name] = torch.kron(people, weights[name][:, :joints, :joints].contiguous())
         self._model.load_state_dict(weights, strict=False)
 
     def _stride(self, deadline: float, seconds_trained: float) -> float:
@@ -175,16 +186,18 @@ class Training:
         recipe = self.job.recipe
         batch = self._next_batch()
         self._reseed("step", self._steps)
-        clips = random_view(
+        clips, swapped = random_view(
             self._keypoints[batch],
             self._clips.skeleton,
             self.job.architecture,
             recipe.augmentation,
             self._generator,
         )
-        half = clips.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast(clips.device.type, torch.bfloat16, enabled=half):
-            loss = self._loss(clips, self._targets[batch], progress)
+        targets = self._targets[batch]
+        if self.job.architecture.focus == "difference":
+            targets = torch.where(swapped, 1 - targets, targets)
+        with half_precision(clips.device):
+            loss = self._loss(clips, targets, progress)
         self._model.zero_grad()
         loss.backward()
         rate = recipe.learning_rate * rate_factor(progress)
@@ -224,9 +237,9 @@ class Training:
     def _sample(self) -> np.ndarray:
         """Training clips spread evenly through each class. Heads sit on encoders alone."""
         train = self._train.cpu().numpy()
-        if not self.job.groups or self.job.freeze_statistics:
+        if not self.job.groups or self.job.freeze_statistics or self.job.target:
             return train[:0]
-        labels = self._clips.labels[train]
+        labels = self._labels[train]
         members = [train[labels == label] for label in np.unique(labels)]
         return np.concatenate([m[:: math.ceil(len(m) / SAMPLE_CLIPS_PER_CLASS)] for m in members])
 
@@ -234,4 +247,5 @@ class Training:
         if not len(indices):
             head = self.network.head
             return Scores(np.empty((0, head.out_features)), np.empty((0, head.in_features)))
-        return score(self.network, self._keypoints, rows=indices.to(self._keypoints.device))[0]
+        with uncompiled(self._keypoints.device):
+            return score(self.network, self._keypoints, rows=indices.to(self._keypoints.device))[0]

@@ -1,0 +1,39 @@
+"""What a GPU changes in a training step. On a CPU all of it does nothing."""
+
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
+
+import torch
+
+from trainables.network import Network
+
+# A shorter training would end before compiling had paid for itself.
+_FEWEST_COMPILED_STEPS = 5000
+# Blocks differ in shape, in being frozen and in the views of MS²L, but not from node to node.
+_MOST_COMPILED_FORMS = 128
+
+
+def accelerate(network: Network, steps: int) -> None:
+    if network.head.weight.is_cuda:
+        torch.backends.cudnn.benchmark = True
+        if steps >= _FEWEST_COMPILED_STEPS and find_spec("triton"):
+            compile_blocks(network)
+
+
+def compile_blocks(network: Network, backend: str = "inductor") -> None:
+    """The stem and the head are left out, so that every encoder and node of a size shares code."""
+    torch._dynamo.config.recompile_limit = _MOST_COMPILED_FORMS
+    # A machine without a C compiler then trains uncompiled.
+    torch._dynamo.config.suppress_errors = True
+    for block in network.blocks:
+        block.compile(dynamic=False, backend=backend)
+
+
+def uncompiled(device: torch.device) -> AbstractContextManager[object]:
+    """For scoring, whose batches come in any size."""
+    return torch.compiler.set_stance("force_eager") if device.type == "cuda" else nullcontext()
+
+
+def half_precision(device: torch.device) -> AbstractContextManager[object]:
+    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast("cuda", torch.bfloat16) if native else nullcontext()
