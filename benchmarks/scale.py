@@ -23,7 +23,7 @@ from treesearch.data.skeletons import NTU25
 from treesearch.data.store import store_dataset
 from treesearch.model.preprocessing import STORED_FRAMES, prepare
 from treesearch.model.tree_model import TreeModel
-from treesearch.searching.record import SearchFolder
+from treesearch.searching.folder import SearchFolder
 from treesearch.workspace import Workspace
 
 _NAME = "scale"

@@ -1,5 +1,6 @@
 """Optuna studies on a search's durable storage."""
 
+import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,15 +13,25 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
 
-def open_storage(journal: Path) -> JournalStorage:
-    """The caller must be the journal's only user: a killed driver's lock is removed."""
+def open_storage(place: Path | str) -> optuna.storages.BaseStorage:
+    """A database's URL, or a journal of which the caller is the only user.
+
+    A killed driver's lock is removed from the journal, and so is a line that it left unfinished.
+    """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    journal.with_name(f"{journal.name}.lock").unlink(missing_ok=True)
-    return JournalStorage(JournalFileBackend(str(journal)))
+    if isinstance(place, str):
+        return optuna.storages.get_storage(
+            optuna.storages.RDBStorage(place, engine_kwargs={"pool_pre_ping": True})
+        )
+    place.with_name(f"{place.name}.lock").unlink(missing_ok=True)
+    if place.exists():
+        os.truncate(place, place.read_bytes().rfind(b"\n") + 1)
+    return JournalStorage(JournalFileBackend(str(place)))
 
 
 def open_study(
     storage: optuna.storages.BaseStorage,
+    owner: str,
     name: str,
     *,
     seed: int,
@@ -30,7 +41,7 @@ def open_study(
 ) -> optuna.Study:
     """Create or reopen a study that minimises. Trials that were interrupted are queued again."""
     study = optuna.create_study(
-        storage=storage, study_name=name, load_if_exists=True, pruner=pruner
+        storage=storage, study_name=f"{owner}/{name}", load_if_exists=True, pruner=pruner
     )
     trials = study.get_trials(deepcopy=False)
     with warnings.catch_warnings(category=optuna.exceptions.ExperimentalWarning, action="ignore"):

@@ -12,12 +12,10 @@ import ray
 import torch
 from ray import tune
 
-from trainables.job import Clips, Job
+from trainables.job import RUNGS, Clips, Job
 from trainables.trained import Report, Trained
 from trainables.training import DivergedError, Training, to_device
 
-# Shares of training at which trials are validated, and so compared.
-RUNGS = (0.25, 0.5, 0.75, 1.0)
 CHECKPOINT_SECONDS = 30.0
 
 

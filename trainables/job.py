@@ -14,6 +14,8 @@ from trainables.schedules import IamWarmup
 
 # Raise it when the same job would train or store another network: keys then no longer match.
 NETWORK_FORMAT = 1
+# Shares of training at which trials are validated, and so compared.
+RUNGS = (0.25, 0.5, 0.75, 1.0)
 
 Groups = tuple[tuple[int, ...], ...]
 

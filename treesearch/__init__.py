@@ -9,6 +9,8 @@ from typing import Any
 from treesearch.environment import keep_libraries_private
 from treesearch.errors import UserError
 
+__version__ = "0.1.0"
+
 keep_libraries_private()
 
 # Imported on first use: Ray, PyTorch and MLflow take seconds to load.
@@ -18,6 +20,8 @@ _HOMES = {
     "open_dataset": "treesearch.data.dataset",
     "search": "treesearch.searching.verbs",
     "status": "treesearch.searching.verbs",
+    "submit": "treesearch.searching.submission",
+    "clean": "treesearch.clearing",
     "demo": "treesearch.demonstration",
     "report": "treesearch.reporting",
     "compare": "treesearch.comparison",

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from treesearch.errors import UserError
+from treesearch.searching.folder import SearchFolder
 from treesearch.searching.measures import paired_test
 from treesearch.searching.outcomes import load_outcomes
-from treesearch.searching.record import SearchFolder
 from treesearch.searching.summary import TITLES
 from treesearch.workspace import Workspace, write_output
 

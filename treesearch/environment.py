@@ -15,6 +15,9 @@ _PRIVATE = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     # It would write the names of the user's variables into each registered model.
     "MLFLOW_RECORD_ENV_VARS_IN_MODEL_LOGGING": "false",
+    # MLflow's own 7 retries take 4 minutes a call. A search repeats what has failed.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
     "RAY_USAGE_STATS_ENABLED": "0",
     # Under `uv run`, Ray would send the whole current folder to its workers.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",

@@ -12,7 +12,7 @@ from treesearch.data.clips import Clip, Skipped
 from treesearch.data.readers import read_for_prediction
 from treesearch.errors import UserError
 from treesearch.model.tree_model import TreeModel
-from treesearch.tracking.client import known_models, open_client
+from treesearch.tracking.client import explained, known_models, open_client
 from treesearch.workspace import Workspace
 
 _BATCH_FRAMES = 100_000
@@ -49,8 +49,9 @@ def load_model(uri: str, workspace: Workspace) -> TreeModel:
         if not Path(uri).is_dir():
             raise UserError(f"{uri!r} is no model. Give models:/NAME@ALIAS, or a model's folder.")
         return TreeModel.load(Path(uri) / "data" / "model")
-    client, _ = open_client(workspace)
     name, by_alias, alias = uri.removeprefix("models:/").partition("@")
+    workspace = workspace.of("model", name.partition("/")[0])
+    client, _ = open_client(workspace)
     try:
         if by_alias:
             version = client.get_model_version_by_alias(name, alias)
@@ -60,9 +61,9 @@ def load_model(uri: str, workspace: Workspace) -> TreeModel:
     except MlflowException as error:
         raise UserError(f"There is no model {uri}. {known_models(client)}") from error
     with tempfile.TemporaryDirectory() as scratch:
-        return TreeModel.load(
-            Path(download_artifacts(location, dst_path=scratch)) / "data" / "model"
-        )
+        with explained(workspace):
+            copy = download_artifacts(location, dst_path=scratch, tracking_uri=client.tracking_uri)
+        return TreeModel.load(Path(copy) / "data" / "model")
 
 
 def _batches(clips: Iterable[Clip | Skipped]) -> Iterator[list[Clip | Skipped]]:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from treesearch.searching.record import Result, SearchFolder, SearchRecord
+from treesearch.searching.folder import SearchFolder
+from treesearch.searching.record import Result, SearchRecord
 from treesearch.searching.summary import RESEARCH_ONLY, TITLES, verdict
 from treesearch.workspace import Workspace, write_output
 

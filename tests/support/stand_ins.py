@@ -1,4 +1,4 @@
-"""Folds that run without Ray: real Optuna and MLflow, with workers in this process."""
+"""Folds that run without Ray: real Optuna, with workers in this process."""
 
 from contextlib import contextmanager
 
@@ -6,11 +6,12 @@ import torch
 from commands import settings
 
 from search_spaces.studies import open_storage
-from trainables.actor import RUNGS
+from trainables.job import RUNGS
 from trainables.training import Training, to_device
 from treesearch.data.dataset import open_dataset
 from treesearch.searching.budget import Clock
 from treesearch.searching.context import FoldContext
+from treesearch.searching.folder import SearchFolder
 from treesearch.searching.preparation import Selection
 from treesearch.searching.progress import Progress
 from treesearch.searching.record import Plan, SearchRecord
@@ -80,8 +81,9 @@ def fold_context(workspace, journal, data, preset="auto", workers=InlineWorkers,
         budget=1e6,
         tracking_uri=workspace.tracking_uri,
     )
-    tracker, clock = Tracker(record, workspace), Clock()
+    tracker, clock = Tracker(record, SearchFolder(workspace.untracked(), record.id)), Clock()
     context = FoldContext(
+        search_id=record.id,
         name=selection.protocol.folds[0].name,
         spec=spec,
         taxonomy=Taxonomy.of(selection.classes, spec),

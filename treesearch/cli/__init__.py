@@ -7,7 +7,8 @@ import sys
 
 import typer
 
-from treesearch.cli import data, models, results, searches
+from treesearch.cli import cluster, data, models, results, searches
+from treesearch.config import without_secrets
 from treesearch.errors import UserError
 
 app = typer.Typer(
@@ -16,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (data, searches, results, models):
+for module in (data, searches, cluster, results, models):
     app.add_typer(module.commands)
 
 
@@ -27,10 +28,13 @@ def main() -> None:
     gc.set_threshold(50_000)
     try:
         app()
-    except UserError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (UserError, OSError) as error:
+        message = without_secrets(str(error))
+        if "No space left" in message:
+            message = f"The disk is full. Free some of it, as with `treesearch clean`. {message}"
+        print(f"Error: {message}", file=sys.stderr)
         if "--json" in sys.argv:
-            print(json.dumps({"error": str(error)}))
+            print(json.dumps({"error": message}))
         sys.exit(2)
     finally:
         gc.freeze()

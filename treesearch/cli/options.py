@@ -18,6 +18,19 @@ WorkspaceOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
+SpecArgument = Annotated[str, typer.Argument(help="A preset, such as auto, or a YAML file.")]
+DataOption = Annotated[str, typer.Option(help="An imported dataset.")]
+NameOption = Annotated[
+    str | None, typer.Option(help="An earlier search's name resumes or extends it.")
+]
+BudgetOption = Annotated[str | None, typer.Option(help="Wall-clock time, such as 10m.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", help="Change a spec key.", metavar="KEY=VALUE")
+]
+StorageOption = Annotated[
+    str | None, typer.Option(help="A shared path or an s3:// URI for data and networks.")
+]
+TrackingOption = Annotated[str | None, typer.Option(help="An MLflow server's address.")]
 
 Facts = Mapping[str, Any]
 Result = TypeVar("Result", bound=Facts)

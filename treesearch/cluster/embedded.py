@@ -18,13 +18,13 @@ from treesearch.environment import variables
 _TOKEN = secrets.token_hex(32)
 # Ray's sockets go under the temporary folder, and a socket's path is cut at about 100 bytes.
 _LONGEST_TEMPORARY_PATH = 20
-_WORKER_VARIABLES = {
+WORKER_VARIABLES = {
     # Without these, glibc maps and unmaps each large tensor, and page faults slow every step.
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
     "MALLOC_TRIM_THRESHOLD_": str(2**31),
-    # At Ray's default of 15, any other busy program would take nearly all of a worker's time.
-    "RAY_worker_niceness": "0",
 }
+# At Ray's default of 15, any other busy program would take nearly all of a worker's time.
+_NICENESS = {"RAY_worker_niceness": "0"}
 
 
 def head_variables(home: Path) -> dict[str, str]:
@@ -44,8 +44,11 @@ def head_variables(home: Path) -> dict[str, str]:
 
 
 @contextmanager
-def running_ray() -> Iterator[Path]:
-    """Start Ray, unless the program has already, and give a private folder for scratch files."""
+def running_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[Path]:
+    """Start Ray, unless the program has already, and give a private folder for scratch files.
+
+    `cpus` and `gpus` make Ray schedule as if the machine had so many.
+    """
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
     with tempfile.TemporaryDirectory(
         prefix="ts-", dir=None if short else "/tmp", ignore_cleanup_errors=True
@@ -58,9 +61,11 @@ def running_ray() -> Iterator[Path]:
         # `ray_constants` read its variable when it was imported.
         was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
-            with variables(head_variables(scratch) | _WORKER_VARIABLES):
+            with variables(head_variables(scratch) | WORKER_VARIABLES | _NICENESS):
                 ray.init(
                     address="local",
+                    num_cpus=cpus or _granted_cpus(),
+                    num_gpus=gpus,
                     include_dashboard=False,
                     log_to_driver=False,
                     logging_level=logging.ERROR,
@@ -70,6 +75,12 @@ def running_ray() -> Iterator[Path]:
         finally:
             _stop_ray(others)
             ray_constants.ENABLE_RAY_CLUSTER = was_enabled
+
+
+def _granted_cpus() -> int | None:
+    """Ray counts a container's limit, but not the cores that Slurm or taskset has granted."""
+    granted = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return None if granted == os.cpu_count() else granted
 
 
 def _stop_ray(others: set[psutil.Process]) -> None:

@@ -21,8 +21,13 @@ from trainables.actor import Files, Message, NodeTrainable, Order
 from trainables.job import Clips, Job
 from trainables.trained import Report
 from treesearch.environment import variables
+from treesearch.errors import WorkersLostError
 
 _ATTEMPTS = 3
+# A trial that has sent nothing for this long may be waiting for resources that others hold.
+_SILENT_SECONDS = 45.0
+# An actor that has rested this long gives its resources back.
+_LONGEST_REST = 120.0
 _TUNE_VARIABLES = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -30,11 +35,8 @@ _TUNE_VARIABLES = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     # A search resumes from its own record, never from Tune's snapshots.
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
+    "TUNE_MAX_PENDING_TRIALS_PG": str(10**4),
 }
-
-
-class WorkersLostError(RuntimeError):
-    """The workers have been stopped, or keep crashing."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -46,25 +48,34 @@ class Ticket:
     """Called in Tune's thread. Returning False stops the training."""
     probe: bool = False
     attempts: int = 0
+    """Since the last checkpoint."""
+    busy_seconds: float = 0.0
+    changed: float = 0.0
+    """When it was last given to a trial, or settled."""
     outcome: Future[Message] = field(default_factory=Future)
     """The last message, which is neither finished nor failed if the training was stopped."""
 
 
 class QueueTuner:
-    """Runs tickets on at most `slots` reused actors."""
+    """Runs tickets on at most `slots()` reused actors."""
 
     def __init__(
-        self, clips: Clips, files: Files, resources: dict[str, float], slots: int, scratch: Path
+        self,
+        trainable: type[NodeTrainable],
+        clips: Clips,
+        files: Files,
+        resources: dict[str, float],
+        slots: Callable[[], int],
+        scratch: Path,
     ) -> None:
         self._slots = slots
         self._lock = threading.Lock()
         self._waiting: deque[Ticket] = deque()
         self._trials: dict[str, Ticket] = {}
-        self._failure: BaseException | None = None
-        self._closed = False
-        trainable = tune.with_parameters(NodeTrainable, clips=clips, files=files)
+        self._refusal: BaseException | None = None
+        supplied = tune.with_parameters(trainable, clips=clips, files=files)
         self._tuner = tune.Tuner(
-            tune.with_resources(trainable, resources),
+            tune.with_resources(supplied, resources),
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(self),
                 scheduler=_Scheduler(self),
@@ -88,31 +99,40 @@ class QueueTuner:
 
     def submit(self, *tickets: Ticket) -> None:
         with self._lock:
-            if self._closed:
-                raise WorkersLostError("The workers have stopped.") from self._failure
+            if self._refusal:
+                raise self._refusal
             self._waiting.extend(tickets)
             if self._thread.ident is None:
                 self._thread.start()
 
     def close(self) -> None:
-        self._refuse_all()
+        self.refuse_all(WorkersLostError("The workers have stopped."))
         if self._thread.is_alive():
             self._thread.join(timeout=10)
 
+    def refuse_all(self, reason: BaseException) -> None:
+        with self._lock:
+            self._refusal = self._refusal or reason
+            for ticket in (*self._waiting, *self._trials.values()):
+                if not ticket.outcome.done():
+                    ticket.outcome.set_exception(self._refusal)
+            self._waiting.clear()
+
     @property
     def closed(self) -> bool:
-        return self._closed
+        return self._refusal is not None
 
     def next_order(self, trial_id: str) -> Order | None:
+        slots = self._slots()
         with self._lock:
-            if not self._waiting or len(self._trials) >= self._slots:
+            if not self._waiting or len(self._trials) >= slots:
                 return None
             ticket = self._trials[trial_id] = self._waiting.popleft()
-        ticket.attempts += 1
+        ticket.attempts, ticket.changed = ticket.attempts + 1, time.monotonic()
         return Order(
             job=ticket.job,
-            seconds=ticket.deadline - (0 if ticket.probe else time.monotonic()),
-            rest_seconds=0.02 * self._slots,
+            seconds=ticket.deadline - (0 if ticket.probe else ticket.changed),
+            rest_seconds=0.02 * slots,
             probe=ticket.probe,
         )
 
@@ -120,14 +140,17 @@ class QueueTuner:
         """Take in a trial's message, and say whether the trial keeps its actor."""
         ticket = self._trials[trial_id]
         if not ticket.outcome.done():
+            ticket.attempts, ticket.busy_seconds = 0, ticket.busy_seconds + message.busy_seconds
             wanted = not (message.report and ticket.on_report) or ticket.on_report(message.report)
-            over = message.finished or message.failure
-            if over or not wanted:
-                self._settle(ticket, message)
-            if not over:
-                return wanted
-        with self._lock:
-            return len(self._waiting) <= self._slots - len(self._trials)
+            if wanted and not (message.finished or message.failure):
+                return True
+            with self._lock:
+                ticket.changed = time.monotonic()
+                if not ticket.outcome.done():
+                    ticket.outcome.set_result(message)
+            if not (message.finished or message.failure):
+                return False
+        return self._may_rest(ticket)
 
     def release(self, trial_id: str) -> None:
         with self._lock:
@@ -142,40 +165,33 @@ class QueueTuner:
             if ticket.attempts < _ATTEMPTS:
                 self._waiting.appendleft(ticket)
                 return
-            ticket.outcome.set_exception(
-                WorkersLostError(
-                    f"A worker died {_ATTEMPTS} times on one network. Is memory short?"
-                )
-            )
+            failure = f"A worker died {_ATTEMPTS} times in a row, probably for lack of memory."
+            ticket.outcome.set_result(Message(failure=failure, cause="memory"))
 
-    def _settle(self, ticket: Ticket, message: Message) -> None:
+    def _may_rest(self, ticket: Ticket) -> bool:
+        """Whether no other ticket needs this actor."""
+        slots, now = self._slots(), time.monotonic()
         with self._lock:
-            if ticket.outcome.done():
-                return
-            if message.fatal:
-                ticket.outcome.set_exception(WorkersLostError(f"On a worker: {message.failure}"))
-            else:
-                ticket.outcome.set_result(message)
+            stuck = any(
+                other.attempts and not other.outcome.done()
+                for other in self._trials.values()
+                if now - other.changed > _SILENT_SECONDS
+            )
+            spare = len(self._waiting) <= slots - len(self._trials)
+        return spare and not stuck and now - ticket.changed < _LONGEST_REST
 
     def _run(self) -> None:
         logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+        lost = WorkersLostError("The workers have stopped.")
         try:
-            with variables(_TUNE_VARIABLES | {"TUNE_MAX_PENDING_TRIALS_PG": str(self._slots)}):
+            with variables(_TUNE_VARIABLES):
                 self._tuner.fit()
+        except OSError as error:
+            self.refuse_all(error)
         except BaseException as error:
-            self._failure = error
+            lost.__cause__ = error
         finally:
-            self._refuse_all()
-
-    def _refuse_all(self) -> None:
-        with self._lock:
-            self._closed = True
-            for ticket in (*self._waiting, *self._trials.values()):
-                if not ticket.outcome.done():
-                    lost = WorkersLostError("The workers have stopped.")
-                    lost.__cause__ = self._failure
-                    ticket.outcome.set_exception(lost)
-            self._waiting.clear()
+            self.refuse_all(lost)
 
 
 class _Searcher(Searcher):

@@ -3,27 +3,27 @@
 import math
 import statistics
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-
-import psutil
-import ray
+from weakref import WeakValueDictionary
 
 from search_spaces.spec import ResourcesSection
+from trainables.actor import Message, NodeTrainable
 from trainables.job import Clips, Job
 from trainables.trained import Report, Trained
+from treesearch.cluster.capacity import machines, worker_count, worker_needs
 from treesearch.cluster.store import NetworkStore
 from treesearch.cluster.tuner import QueueTuner, Ticket
-from treesearch.errors import UserError
+from treesearch.errors import TrainingFailedError, UserError, WorkersLostError
 from treesearch.searching.record import Ledger
 
 _PROBE_SECONDS = 0.4
-_WORKER_BYTES = 2**30
-
-
-class TrainingFailedError(RuntimeError):
-    """This one training diverged or ran out of memory. Others may still work."""
+_RECOUNT_SECONDS = 2.0
+_LONGEST_WITHOUT_MACHINES = 900.0
+_SMALLEST_BATCH = 2
 
 
 class Workers:
@@ -34,31 +34,52 @@ class Workers:
         ledger: Ledger,
         resources: ResourcesSection,
         scratch: Path,
+        trainable: type[NodeTrainable] = NodeTrainable,
     ) -> None:
-        each, self.slots = share_out(resources, ray.cluster_resources())
-        self._store = store
-        self._ledger = ledger
-        self._tuner = QueueTuner(clips, store, each, self.slots, scratch)
+        self.needs = worker_needs(resources, machines(), clips.keypoints.nbytes)
+        self.peak_bytes = 0
+        """The most memory that a timed step has needed on a worker."""
+        self._resources, self._store, self._ledger = resources, store, ledger
+        self._count, self._counted, self._last_manned = 0, -math.inf, time.monotonic()
+        self._tuner = QueueTuner(trainable, clips, store, self.needs, lambda: self.slots, scratch)
         self._job_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._in_memory: WeakValueDictionary[str, Trained] = WeakValueDictionary()
+
+    @property
+    def slots(self) -> int:
+        """How many workers fit the cluster now. With no machine left, one waits for a new one."""
+        if (now := time.monotonic()) - self._counted > _RECOUNT_SECONDS:
+            self._count, self._counted = worker_count(self._resources, self.needs, machines()), now
+            if self._count:
+                self._last_manned = now
+            elif now - self._last_manned > _LONGEST_WITHOUT_MACHINES:
+                self.stop(UserError("The cluster has had no machine for a worker in 15 minutes."))
+        return max(self._count, 1)
 
     def train(
         self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None = None
     ) -> Trained | None:
         """The job's network, from the store if it is there. None if `on_report` stopped it.
 
-        A training that would pass `deadline`, on `time.monotonic`, takes fewer steps.
+        A training that would pass `deadline`, on `time.monotonic`, takes fewer steps. One that
+        runs out of memory takes smaller batches.
         """
         key = job.key
         with self._job_locks[key]:
             if trained := self.stored(key):
                 return trained
-            ticket = Ticket(job=job, deadline=deadline, on_report=on_report)
-            self._tuner.submit(ticket)
-            message = ticket.outcome.result()
-            if trained := self._store.collect(key):
-                self._ledger.note(key, trained.key, reused=False)
-                return trained
-            self._store.drop_checkpoint(key)
+            message = self._run(job, deadline, on_report)
+            while message.cause == "memory" and (smaller := _with_half_the_batch(job)):
+                job = smaller
+                message = self._run(job, deadline, on_report)
+            if trained := self._store.collect(job.key):
+                return self._noted(key, trained, reused=False)
+            if message.finished:
+                raise UserError(
+                    f"A worker's network did not arrive in {self._store.files.name}. Every "
+                    "machine must see the same storage: give --storage."
+                )
+            self._store.drop_checkpoint(job.key)
             if message.failure:
                 raise TrainingFailedError(message.failure)
             return None
@@ -66,31 +87,58 @@ class Workers:
     def stored(self, job_key: str) -> Trained | None:
         filed_as = self._ledger.keys.get(job_key, job_key)
         trained = self._store.load(filed_as) or self._store.collect(job_key)
-        if trained:
-            self._ledger.note(job_key, trained.key, reused=True)
-        return trained
+        return trained and self._noted(job_key, trained, reused=True)
+
+    def lend(self, trained: Trained) -> None:
+        """Let jobs start from a network that this search did not train."""
+        self._store.put(trained)
+        self._noted(trained.key, trained, reused=True)
 
     def step_seconds(self, job: Job) -> float:
         """What a step of the job takes with every worker busy; infinite if it does not fit."""
         tickets = [Ticket(job=job, deadline=_PROBE_SECONDS, probe=True) for _ in range(self.slots)]
         self._tuner.submit(*tickets)
-        messages = [ticket.outcome.result() for ticket in tickets]
+        messages = [_checked(ticket.outcome.result()) for ticket in tickets]
+        if any(m.cause == "memory" for m in messages) and (smaller := _with_half_the_batch(job)):
+            return 2 * self.step_seconds(smaller)
+        self.peak_bytes = max(self.peak_bytes, *(message.peak_bytes for message in messages))
         return statistics.median(math.inf if m.failure else m.step_seconds for m in messages)
+
+    def stop(self, reason: Exception) -> None:
+        """Make every training raise `reason`."""
+        self._tuner.refuse_all(reason)
 
     def close(self) -> None:
         self._tuner.close()
 
+    def _run(
+        self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None
+    ) -> Message:
+        for _ in range(2):
+            ticket = Ticket(job=job, deadline=deadline, on_report=on_report)
+            self._tuner.submit(ticket)
+            message = ticket.outcome.result()
+            self._ledger.busy_seconds += ticket.busy_seconds
+            if message.cause != "start" or not (start := self._in_memory.get(job.start or "")):
+                break
+            self._store.put(start)  # Its file has been damaged since it was read.
+        return _checked(message)
 
-def share_out(wanted: ResourcesSection, cluster: dict[str, float]) -> tuple[dict[str, float], int]:
-    """The resources of one worker, and how many workers to run."""
-    gpus = min(1.0, cluster.get("GPU", 0)) if wanted.gpus is None else wanted.gpus
-    each = {name: amount for name, amount in (("CPU", wanted.cpus), ("GPU", gpus)) if amount}
-    fitting = min(int(cluster.get(name, 0) / amount + 1e-6) for name, amount in each.items())
-    if not fitting:
-        raise UserError(
-            f"A worker needs {wanted.cpus} CPUs and {gpus:g} GPUs, but Ray has "
-            f"{cluster.get('CPU', 0):g} and {cluster.get('GPU', 0):g}. "
-            "Lower resources.cpus or resources.gpus."
-        )
-    by_memory = max(1, int(cluster.get("memory", psutil.virtual_memory().total)) // _WORKER_BYTES)
-    return each, min(fitting, wanted.workers or by_memory)
+    def _noted(self, job_key: str, trained: Trained, *, reused: bool) -> Trained:
+        self._ledger.note(job_key, trained.key, reused=reused)
+        return self._in_memory.setdefault(trained.key, trained)
+
+
+def _with_half_the_batch(job: Job) -> Job | None:
+    half = job.recipe.batch_size // 2
+    recipe = replace(job.recipe, batch_size=half)
+    return replace(job, recipe=recipe) if half >= _SMALLEST_BATCH else None
+
+
+def _checked(message: Message) -> Message:
+    """Raise the failures that other trainings would meet too."""
+    if message.cause == "storage":
+        raise OSError(f"On a worker: {message.failure}")
+    if message.cause in ("start", "bug"):
+        raise WorkersLostError(f"On a worker: {message.failure}")
+    return message

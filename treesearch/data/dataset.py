@@ -1,7 +1,9 @@
 """An imported dataset: one Parquet file with a row for each clip and its facts in the footer."""
 
+import hashlib
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import pyarrow.parquet as pq
 
 from treesearch.data.layout import Layout
 from treesearch.errors import UserError
-from treesearch.workspace import Workspace, checked_name
+from treesearch.workspace import Where, Workspace, checked_name
 
 FORMAT_VERSION = 1
 FACTS_KEY = "treesearch"
@@ -87,6 +89,12 @@ class Dataset:
         return self.performers or len(set(self.subjects) - {""})
 
     @cached_property
+    def identity(self) -> str:
+        """Unlike the fingerprint, it covers the clips' ids and the manifest's other columns."""
+        described = json.dumps([self.fingerprint, self.clips, self.columns])
+        return hashlib.sha256(described.encode()).hexdigest()[:32]
+
+    @cached_property
     def columns(self) -> dict[str, list[str]]:
         """The manifest's other columns, for use as attributes and covariates."""
         return self._unpacked("columns")
@@ -143,19 +151,25 @@ class Dataset:
         return {key: [records[row].get(key, "") for row in rows] for key in keys}
 
 
-def dataset_path(name: str, workspace: str | Path | Workspace | None = None) -> Path:
-    if not isinstance(workspace, Workspace):
-        workspace = Workspace.locate(workspace)
-    return workspace.datasets / f"{checked_name(name, 'dataset')}.parquet"
+def dataset_path(name: str, workspace: Where = None) -> Path:
+    folder = Workspace.locate(workspace).local / "datasets"
+    return folder / f"{checked_name(name, 'dataset')}.parquet"
 
 
-def open_dataset(name: str, workspace: str | Path | Workspace | None = None) -> Dataset:
-    """Open the dataset that was imported under `name`."""
-    path = dataset_path(name, workspace)
-    if not path.is_file():
-        names = ", ".join(sorted(other.stem for other in path.parent.glob("*.parquet")))
-        raise UserError(
-            f"There is no dataset {name!r} in {path.parent} (it has: {names or 'none'}). "
-            f"Make it with `treesearch import FORMAT SOURCE --name {name}`."
-        )
-    return Dataset(path)
+def open_dataset(name: str, workspace: Where = None) -> Dataset:
+    """Open the dataset that was imported under `name`: on this machine, or else in the storage."""
+    from treesearch.data.sharing import fetch, stored_names
+
+    home = Workspace.locate(workspace)
+    path = dataset_path(name, replace(home, storage=None))
+    if path.is_file():
+        return Dataset(path)
+    if home.storage and (dataset := fetch(name, home)):
+        return dataset
+    names = {other.stem for other in path.parent.glob("*.parquet")}
+    names.update(stored_names(home) if home.storage else ())
+    raise UserError(
+        f"There is no dataset {name!r} in {home.files().name} (it has: "
+        f"{', '.join(sorted(names)) or 'none'}). "
+        f"Make it with `treesearch import FORMAT SOURCE --name {name}`."
+    )

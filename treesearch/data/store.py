@@ -37,7 +37,8 @@ def store_dataset(path: Path, source: Source, format: str, replace: bool) -> Non
                     _write(file, CopyFinder(scratch), source, format)
                     file.flush()
                     os.fsync(file.fileno())
-                if path.exists() and not replace and not _same(Dataset(path), Dataset(partial)):
+                kept = path.exists() and not replace
+                if kept and Dataset(path).identity != Dataset(partial).identity:
                     raise UserError(
                         f"A different dataset is already called {path.stem!r}. "
                         "Choose another --name, or add --replace to overwrite it."
@@ -49,10 +50,6 @@ def store_dataset(path: Path, source: Source, format: str, replace: bool) -> Non
         raise UserError(f"Another import is writing {path.stem!r}. Wait for it.") from error
     except OSError as error:
         raise UserError(f"{path} was not written: {error}.") from error
-
-
-def _same(old: Dataset, new: Dataset) -> bool:
-    return (old.fingerprint, old.clips, old.columns) == (new.fingerprint, new.clips, new.columns)
 
 
 def _write(file: IO[bytes], copies: CopyFinder, source: Source, format: str) -> None:

@@ -17,7 +17,9 @@ from treesearch.data.layouts import built_in, load_layout
 from treesearch.data.protocols import protocol_names
 from treesearch.data.readers import open_source
 from treesearch.data.readers.request import Request
+from treesearch.data.sharing import publish
 from treesearch.data.store import store_dataset
+from treesearch.workspace import Workspace
 
 
 def import_dataset(
@@ -33,15 +35,20 @@ def import_dataset(
 
     A different dataset of that name is overwritten only with `replace`.
     """
-    path = dataset_path(name, workspace)
+    home = Workspace.locate(workspace)
+    own = dataset_path(name, with_fields(home, storage=None))
+    path = own if own.exists() else dataset_path(name, home)
     request = Request(
         Path(source),
         load_layout(layout) if isinstance(layout, str | Path) else layout,
         axes_from_data=isinstance(layout, str) and built_in(layout) is not None,
     )
     opened = open_source(format, request)
-    store_dataset(path, with_fields(opened, clips=_with_progress(opened)), format.lower(), replace)
-    return _summary(Dataset(path))
+    clips = with_fields(opened, clips=_with_progress(opened))
+    # A copy of the storage's dataset may always give way: `publish` guards the original.
+    store_dataset(path, clips, format.lower(), replace or path != own)
+    publish(dataset := Dataset(path), home, replace)
+    return _summary(dataset)
 
 
 def inspect_dataset(

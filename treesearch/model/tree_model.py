@@ -158,12 +158,8 @@ def _describe(part: NetworkPart) -> dict[str, Any]:
 
 
 def _part(facts: dict[str, Any], weights: Weights) -> NetworkPart:
-    shape: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in facts["architecture"].items()
-    }
     return NetworkPart(
-        architecture=Architecture(**shape),
+        architecture=Architecture.from_dict(facts["architecture"]),
         groups=tuple(map(tuple, facts["groups"])),
         weights=weights,
         shared_blocks=facts["shared_blocks"],

@@ -1,9 +1,10 @@
-"""What the stages of one fold work with."""
+"""What the stages of a search work with."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import optuna
@@ -12,7 +13,6 @@ from search_spaces.spec import Spec
 from search_spaces.studies import open_study
 from trainables.job import Clips, Job
 from trainables.trained import Trained
-from treesearch.cluster.workers import Workers
 from treesearch.searching.budget import Clock
 from treesearch.searching.planning import Workload
 from treesearch.searching.preparation import Subsets
@@ -20,31 +20,25 @@ from treesearch.searching.progress import Progress
 from treesearch.searching.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
 
+if TYPE_CHECKING:
+    from treesearch.cluster.workers import Workers
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+_MOST_THREADS = 4096
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FoldContext:
-    name: str
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    search_id: str
     spec: Spec
-    taxonomy: Taxonomy
     clips: Clips
-    subsets: Subsets
-    workers: Workers
+    workers: "Workers"
     storage: optuna.storages.BaseStorage
     tracker: Tracker
     progress: Progress
     clock: Clock
-
-    def labels(self, subset: str) -> np.ndarray:
-        return self.clips.labels[self.clips.subsets[subset]]
-
-    @property
-    def workload(self) -> Workload:
-        names = self.subsets.train, self.subsets.val, self.subsets.test
-        train, val, test = (len(self.clips.subsets[name]) for name in names)
-        return Workload(train=train, val=val, test=test, classes=len(self.taxonomy.classes))
 
     def study(
         self,
@@ -55,24 +49,57 @@ class FoldContext:
     ) -> optuna.Study:
         return open_study(
             self.storage,
-            f"{self.name}/{name}",
+            self.search_id,
+            name,
             seed=self.spec.seed,
             first_trials=first_trials,
             startup_trials=startup_trials,
             pruner=pruner,
         )
 
-    def in_parallel(self, work: Callable[[Item], Outcome], items: list[Item]) -> list[Outcome]:
-        """Do `work` on each item, one for each worker at a time. An error stops the workers."""
-        with ThreadPoolExecutor(self.workers.slots) as threads:
-            futures = [threads.submit(work, item) for item in items]
+    def keep_busy(self, next_work: Callable[[], Callable[[], object] | None]) -> None:
+        """Start `next_work()` whenever a worker is free, one that has just joined too, until
+        there is none and all has ended. An error stops the workers."""
+        running: set[Future[object]] = set()
+        with ThreadPoolExecutor(_MOST_THREADS) as threads:
             try:
-                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                    future.result()
+                while True:
+                    while len(running) < self.workers.slots and (work := next_work()):
+                        running.add(threads.submit(work))
+                    if not running:
+                        return
+                    done, running = wait(running, timeout=1, return_when=FIRST_COMPLETED)
+                    for future in done:
+                        future.result()
             except BaseException:
                 self.workers.close()
                 raise
-            return [future.result() for future in futures]
+
+    def in_parallel(self, work: Callable[[Item], Outcome], items: list[Item]) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+
+        def do(number: int) -> None:
+            outcomes[number] = work(items[number])
+
+        waiting = (partial(do, number) for number in range(len(items)))
+        self.keep_busy(lambda: next(waiting, None))
+        return [outcomes[number] for number in range(len(items))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldContext(Context):
+    name: str
+    taxonomy: Taxonomy
+    subsets: Subsets
+
+    def labels(self, subset: str) -> np.ndarray:
+        return self.clips.labels[self.clips.subsets[subset]]
+
+    @property
+    def workload(self) -> Workload:
+        names = self.subsets.train, self.subsets.val, self.subsets.test
+        train, val, test = (len(self.clips.subsets[name]) for name in names)
+        return Workload(train=train, val=val, test=test, classes=len(self.taxonomy.classes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,174 +1,156 @@
-"""Runs a search from where its record stands to its result."""
+"""Gives a task its cluster, studies and tracking, and keeps its record whatever happens."""
 
 import sys
+import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from pathlib import Path
+from typing import Any
 
 import optuna
+from sqlalchemy.exc import SQLAlchemyError
 
-from search_spaces.spec import Spec
 from search_spaces.studies import open_storage, requeue_running
-from treesearch.cluster.embedded import running_ray
+from treesearch.cluster.checks import check_machines
+from treesearch.cluster.connection import connected_ray
 from treesearch.cluster.store import NetworkStore
 from treesearch.cluster.workers import Workers
+from treesearch.config import without_secrets
+from treesearch.errors import UserError
 from treesearch.reporting import write_report
 from treesearch.searching.budget import Clock
-from treesearch.searching.choice import Choice
-from treesearch.searching.context import FoldContext
-from treesearch.searching.evaluation import pooled
-from treesearch.searching.export import export
-from treesearch.searching.fold import search_fold
-from treesearch.searching.jobs import plain_job
-from treesearch.searching.outcomes import load_outcomes
-from treesearch.searching.planning import make_plan
-from treesearch.searching.preparation import Selection
+from treesearch.searching.context import Context
+from treesearch.searching.folder import SearchFolder
 from treesearch.searching.progress import Progress
-from treesearch.searching.record import Plan, SearchFolder, SearchRecord
-from treesearch.searching.refit import Refit
-from treesearch.searching.taxonomy import Taxonomy
+from treesearch.searching.record import SearchRecord
+from treesearch.searching.request import Request
+from treesearch.searching.task import Task
 from treesearch.tracking.results import log_result
 from treesearch.tracking.tracker import Tracker
 from treesearch.workspace import Workspace
 
-# For stopping Ray and writing the report, and for fusing each test clip's votes on each class.
-_CLOSING_SECONDS, _VOTE_SECONDS = 5.0, 2e-6
-# With several folds, the fit on all the data gets this share of one fold's time.
-_LAST_FIT_SHARE = 0.3
-_PROBE_STEPS = 200
+_OUTAGE_SECONDS = 180.0
 
 
 class Driver:
-    def __init__(
-        self,
-        workspace: Workspace,
-        folder: SearchFolder,
-        record: SearchRecord,
-        spec: Spec,
-        selection: Selection,
-        taxonomy: Taxonomy,
-        clock: Clock,
-    ) -> None:
-        self._workspace, self._folder, self._record = workspace, folder, record
-        self._spec, self._selection, self._taxonomy, self._clock = spec, selection, taxonomy, clock
-        self._number = record.result.number + 1 if record.result else 1
-        self._results = folder.results(self._number)
+    def __init__(self, request: Request, task: Task, record: SearchRecord, clock: Clock) -> None:
+        self._spec, self._folder = request.spec, request.folder
+        self._task, self._record, self._clock = task, record, clock
+        self._workspace = request.folder.workspace
+        self._store = NetworkStore(self._folder.files, self._folder.checkpoints)
+        self._workers: Workers | None = None
+        self._saved = time.monotonic()
+        self._data_bytes = 0
 
     def run(self) -> None:
-        try:
-            self._run()
-        finally:
-            self._save()
-
-    def _run(self) -> None:
         record = self._record
+        number = record.result.number + 1 if record.result else 1
+        results = self._folder.results(number)
         with (
-            Progress(self._clock, record.budget, self._save) as progress,
             self._tracked() as tracker,
+            Progress(self._clock, record.budget, self._keep_saved) as progress,
         ):
-            with ExitStack() as stack:
-                storage = stack.enter_context(self._studies())
-                scratch = stack.enter_context(running_ray())
-                clips, folds = self._selection.prepared()
-                store = NetworkStore.create(self._workspace.networks, self._folder.checkpoints)
-                workers = Workers(clips, store, record.ledger, self._spec.resources, scratch)
-                stack.enter_context(closing(workers))
-                # The keypoints are in Ray's object store now, and one copy is enough.
-                clips = replace(clips, keypoints=clips.keypoints[:0].copy())
-                self._search_folds(
-                    [
-                        FoldContext(
-                            name=fold.name,
-                            spec=self._spec,
-                            taxonomy=self._taxonomy,
-                            clips=clips,
-                            subsets=subsets,
-                            workers=workers,
-                            storage=storage,
-                            tracker=tracker,
-                            progress=progress,
-                            clock=self._clock,
-                        )
-                        for fold, subsets in zip(
-                            self._selection.protocol.folds, folds, strict=True
-                        )
-                    ]
-                )
-            val, test = (
-                load_outcomes(self._results, p, len(record.folds)) for p in ("val", "test")
-            )
-            result = pooled(record.folds, val, test, self._number)
-            record.trees_scored = sum(fold.trees_scored for fold in record.folds)
+            with self._context(tracker, progress) as context:
+                results.mkdir(exist_ok=True)
+                self._task.run(context, record, results)
+            result = self._task.result(record, results, number)
             log_result(tracker.parent, record, result)
             tracker.parent.log_text(write_report(self._folder, record, result), "report.html")
-            tracker.flush()
             record.result, record.folds, record.state = result, [], "finished"
 
-    def _search_folds(self, contexts: list[FoldContext]) -> None:
-        record, several = self._record, len(contexts) > 1
-        last = contexts[-1].workload
-        end = record.budget - _CLOSING_SECONDS - _VOTE_SECONDS * last.test * last.classes
+    def estimate(self) -> dict[str, Any]:
+        """Check the cluster and time some steps on it. Nothing is kept."""
+        with tempfile.TemporaryDirectory() as scratch:
+            self._folder = SearchFolder(Workspace(Path(scratch), tracked=False), self._folder.name)
+            self._workspace = replace(self._workspace, optuna_url=None)
+            tracker = Tracker(self._record, self._folder)
+            progress = Progress(self._clock, self._record.budget, lambda _: None)
+            with self._context(tracker, progress) as context:
+                bought = self._task.estimate(context, self._record)
+                return bought | {
+                    "budget": self._record.budget,
+                    "workers": context.workers.slots,
+                    "worker_resources": context.workers.needs,
+                    "worker_bytes": context.workers.peak_bytes,
+                    "data_bytes": self._data_bytes,
+                }
 
-        @cache
-        def step_seconds(size: str) -> float:
-            job = plain_job(contexts[0], self._spec.network.sizes[size], _PROBE_STEPS)
-            return contexts[0].workers.step_seconds(job)
-
-        self._results.mkdir(exist_ok=True)
-        for number, context in list(enumerate(contexts))[len(record.folds) :]:
-            shares = len(contexts) - number + _LAST_FIT_SHARE * several
-            plan = record.plan = record.plan or make_plan(
-                self._spec,
-                context.workload,
+    @contextmanager
+    def _context(self, tracker: Tracker, progress: Progress) -> Iterator[Context]:
+        record, home = self._record, self._workspace
+        with ExitStack() as stack:
+            tracker.check_server()
+            storage = stack.enter_context(self._studies())
+            scratch = stack.enter_context(connected_ray(home.address))
+            if home.address:
+                check_machines(self._store.files, self._store.checkpoints)
+            clips = self._task.prepared()
+            workers = Workers(clips, self._store, record.ledger, self._spec.resources, scratch)
+            self._workers = stack.enter_context(closing(workers))
+            stack.callback(setattr, self, "_workers", None)
+            # The keypoints are in Ray's object store now, and one copy is enough.
+            self._data_bytes = clips.keypoints.nbytes
+            clips = replace(clips, keypoints=clips.keypoints[:0].copy())
+            yield Context(
+                search_id=record.id,
+                spec=self._spec,
+                clips=clips,
+                workers=workers,
+                storage=storage,
+                tracker=tracker,
+                progress=progress,
                 clock=self._clock,
-                end=end,
-                shares=shares,
-                slots=context.workers.slots,
-                step_seconds=step_seconds,
             )
-            title = f"fold {number + 1}/{len(contexts)}, " if several else ""
-            fold = search_fold(context, plan, self._selection.rows, title)
-            fold.val.save(self._results, "val", number)
-            fold.test.save(self._results, "test", number)
-            if context is contexts[-1]:
-                self._export(context, plan, fold.refitted, end if several else None)
-            record.folds, record.plan = [*record.folds, fold.result], None
-
-    def _export(self, context: FoldContext, plan: Plan, choice: Choice, end: float | None) -> None:
-        """Save the last fold's tree; with an `end`, after one more fit on all the data."""
-        scored = context.subsets.test
-        if end is not None:
-            context.progress.stage("fit on all the data", new_fold=True)
-            everything = context.subsets.everything
-            refit = Refit(context=context, plan=plan, train=everything, score=scored, end=end)
-            choice = refit.of(replace(choice, ensemble=[]))
-        rows = context.clips.subsets[scored]
-        export(choice.candidate, rows, self._selection, self._taxonomy, self._results)
 
     def _save(self, progress: str = "") -> None:
-        self._record.seconds, self._record.progress = self._clock.used, progress
-        self._folder.write(self._record)
+        record, used = self._record, self._clock.used
+        record.workers = self._workers.slots if self._workers else record.workers
+        record.seconds, record.progress = used, progress
+        self._folder.write(record)
+        self._saved = time.monotonic()
+
+    def _keep_saved(self, progress: str) -> None:
+        """A search that cannot save stops, unless an object store may soon be back."""
+        try:
+            self._save(progress)
+        except (OSError, UserError) as error:
+            brief = time.monotonic() - self._saved < _OUTAGE_SECONDS
+            outage = isinstance(error, OSError) and self._folder.files.is_object_store and brief
+            if self._workers and not outage:
+                self._workers.stop(error)
 
     @contextmanager
     def _tracked(self) -> Iterator[Tracker]:
         """However the search ends, its record and its runs say so."""
-        tracker = Tracker(self._record, self._workspace)
+        self._save()
+        tracker = Tracker(self._record, self._folder)
         try:
             yield tracker
         except BaseException as error:
             self._record.state = "failed" if isinstance(error, Exception) else "interrupted"
             advice = f"Run the command again with --name {self._record.name} to resume it."
             print(f"The search has stopped. {advice}", file=sys.stderr)
+            with suppress(OSError):
+                tracker.close(self._record.state)
+            with suppress(OSError, UserError):
+                self._save()
             raise
-        finally:
-            tracker.close(self._record.state)
+        tracker.close(self._record.state)
+        self._save()
 
     @contextmanager
     def _studies(self) -> Iterator[optuna.storages.BaseStorage]:
-        storage = open_storage(self._folder.journal)
+        url = self._workspace.optuna_url
+        try:
+            storage = open_storage(url or self._folder.journal)
+        except (SQLAlchemyError, ImportError) as error:
+            cause = without_secrets(str(error)).partition("\n")[0]
+            raise UserError(f"optuna_url: the database cannot be used. {cause}") from None
         try:
             yield storage
         finally:
             for name in optuna.get_all_study_names(storage):
-                requeue_running(optuna.load_study(study_name=name, storage=storage))
+                if name.startswith(self._record.id):
+                    requeue_running(optuna.load_study(study_name=name, storage=storage))

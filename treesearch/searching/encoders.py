@@ -1,13 +1,14 @@
 """Stage 1: Optuna tunes networks over all classes. The best is the flat baseline."""
 
-import threading
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
 import optuna
 from optuna.trial import TrialState
 
 from search_spaces.studies import completed, first_number
-from search_spaces.training import ENCODER_SETTINGS, first_trials, suggest_encoder
+from search_spaces.training import ENCODER_SETTINGS, Settings, first_trials, suggest_encoder
 from treesearch.errors import UserError
 from treesearch.searching.context import FoldContext, Member
 from treesearch.searching.jobs import encoder_jobs
@@ -23,16 +24,16 @@ _MOST_FAILURES = 5
 
 def encoder_study(context: FoldContext, plan: Plan) -> optuna.Study:
     known_good = first_trials(context.spec, ENCODER_SETTINGS)
-    expected = (plan.ends["encoders"] - context.clock.used) / _trial_seconds(plan)
+    expected = (plan.ends["encoders"] - context.clock.used) / plan.trial_seconds
     # Enough trials to vote must finish before any is stopped for being below the median.
     pruner = optuna.pruners.MedianPruner(n_startup_trials=max(plan.voters, 2))
     startup = min(_MOST_STARTUP_TRIALS, round(expected * context.workers.slots / 4))
-    return context.study("encoders", known_good, max(startup, 2), pruner)
+    return context.study(f"{context.name}/encoders", known_good, max(startup, 2), pruner)
 
 
 def search_encoders(context: FoldContext, plan: Plan, study: optuna.Study) -> None:
     spec, labels = context.spec, context.labels(context.subsets.val)
-    end, asking = plan.ends["encoders"], threading.Lock()
+    end = plan.ends["encoders"]
 
     def judge(member: Member) -> tuple[float, float]:
         logits = member.trained.scores.logits
@@ -45,27 +46,27 @@ def search_encoders(context: FoldContext, plan: Plan, study: optuna.Study) -> No
         failures = sum("failure" in trial.user_attrs for trial in trials)
         if not begun:
             return failures < _MOST_FAILURES
-        in_time = end - context.clock.used >= _LEAST_SHARE_LEFT * _trial_seconds(plan)
+        in_time = end - context.clock.used >= _LEAST_SHARE_LEFT * plan.trial_seconds
         return in_time and begun + failures < (spec.encoders.trials or float("inf"))
 
-    def keep_trying(_: int) -> None:
-        while True:
-            with asking:
-                if not wants_another():
-                    return
-                trial = study.ask()
-                settings = suggest_encoder(trial, spec)
-            pretraining, job = encoder_jobs(context, plan, settings, first_number(trial))
-            params = settings | {"network.size": plan.size, "steps": job.recipe.steps}
-            run = context.tracker.child("encoder", context.name, f"encoder {trial.number}", params)
-            deadline = context.clock.monotonic_at(end - plan.validation_seconds)
-            run_trial(
-                context, trial, run, job, deadline=deadline, judge=judge, pretraining=pretraining
-            )
-            for best in completed(study)[:1]:
-                context.progress.best("encoder", best.user_attrs["accuracy"], best.values[0])
+    def train(trial: optuna.Trial, settings: Settings) -> None:
+        pretraining, job = encoder_jobs(context, plan, settings, first_number(trial))
+        params = settings | {"network.size": plan.size, "steps": job.recipe.steps}
+        run = context.tracker.child("encoder", context.name, f"encoder {trial.number}", params)
+        deadline = context.clock.monotonic_at(end - plan.validation_seconds)
+        run_trial(
+            context, trial, run, job, deadline=deadline, judge=judge, pretraining=pretraining
+        )
+        for best in completed(study)[:1]:
+            context.progress.best("encoder", best.user_attrs["accuracy"], best.values[0])
 
-    context.in_parallel(keep_trying, list(range(context.workers.slots)))
+    def next_trial() -> Callable[[], None] | None:
+        if not wants_another():
+            return None
+        trial = study.ask()
+        return partial(train, trial, suggest_encoder(trial, spec))
+
+    context.keep_busy(next_trial)
 
 
 def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list[Member]:
@@ -79,7 +80,3 @@ def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list
         if failures
         else "This search's networks are no longer in the workspace. Search under another name."
     )
-
-
-def _trial_seconds(plan: Plan) -> float:
-    return min(plan.trial_steps, plan.most_steps) * plan.step_seconds + plan.validation_seconds

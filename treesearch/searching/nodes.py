@@ -1,8 +1,7 @@
 """Stage 3: the finalists' nodes get networks of their own, those that lose most clips first."""
 
-import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -44,7 +43,6 @@ class NodeStage:
         context, spec, end = self._context, self._context.spec.nodes, self._plan.ends["nodes"]
         if not self._lost:
             return
-        asking = threading.Lock()
         tries = Counter({split: len(completed(self._study(split))) for split in self._lost})
         # Every candidate can have a first trial, unless the stage is too short to be of use.
         rounds = -(-min(len(self._lost), self._plan.node_networks) // context.workers.slots)
@@ -58,18 +56,16 @@ class NodeStage:
             _MOST_TRIALS_PER_NODE * len(self._lost) if spec.trials is None else spec.trials
         )
 
-        def keep_trying(_: int) -> None:
-            while True:
-                with asking:
-                    late = tries.total() and end - context.clock.used < 0.6 * seconds
-                    if late or tries.total() >= most_trials:
-                        return
-                    split = self._next(tries)
-                    tries[split] += 1
-                    trial = self._study(split).ask()
-                self._train(split, trial, steps, context.clock.monotonic_at(end - scoring))
+        def next_trial() -> Callable[[], None] | None:
+            late = tries.total() and end - context.clock.used < 0.6 * seconds
+            if late or tries.total() >= most_trials:
+                return None
+            split = self._next(tries)
+            tries[split] += 1
+            deadline = context.clock.monotonic_at(end - scoring)
+            return partial(self._train, split, self._study(split).ask(), steps, deadline)
 
-        context.in_parallel(keep_trying, list(range(context.workers.slots)))
+        context.keep_busy(next_trial)
 
     def best_networks(self) -> dict[Split, Member]:
         """Each node's best network, for the nodes that have one, those that lose most first."""
@@ -119,7 +115,8 @@ class NodeStage:
 
     def _study(self, split: Split) -> optuna.Study:
         if split not in self._studies:
-            name = f"nodes/{digest(self._encoder.trained.key, self._outputs(split))}"
+            node = digest(self._encoder.trained.key, self._outputs(split))
+            name = f"{self._context.name}/nodes/{node}"
             known_good = first_trials(self._context.spec, NODE_SETTINGS)[:1]
             self._studies[split] = self._context.study(name, known_good, _STARTUP_TRIALS)
         return self._studies[split]

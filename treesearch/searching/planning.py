@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from search_spaces.spec import Spec
-from trainables.actor import RUNGS
+from trainables.job import RUNGS
 from trainables.training import CURVE_CLIPS, SAMPLE_CLIPS_PER_CLASS
 from treesearch.errors import UserError
 from treesearch.searching.budget import Clock, duration

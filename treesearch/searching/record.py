@@ -1,20 +1,14 @@
 """What a search keeps on disk: `search.json` while it runs, and its results once it ends."""
 
-import json
-import threading
-from pathlib import Path
+import secrets
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
-from pydantic import BaseModel, PrivateAttr
-
-from treesearch.errors import UserError
-from treesearch.workspace import Workspace, checked_name
+from pydantic import BaseModel, Field, PrivateAttr
 
 SEARCH_FORMAT = 1
 
 Stage = Literal["encoders", "structures", "nodes", "fusion"]
-State = Literal["running", "interrupted", "failed", "finished"]
+State = Literal["queued", "running", "interrupted", "failed", "finished"]
 
 
 class Ledger(BaseModel):
@@ -24,6 +18,8 @@ class Ledger(BaseModel):
     """Where each job's network is in the store."""
     trained: int = 0
     reused: int = 0
+    busy_seconds: float = 0.0
+    """What workers have spent on trainings, with their validation and checkpoints."""
     _this_run: set[str] = PrivateAttr(default_factory=set)
 
     def note(self, job_key: str, stored_key: str, *, reused: bool) -> None:
@@ -52,6 +48,10 @@ class Plan(BaseModel):
     done: list[Stage] = []
     refit_steps: dict[str, dict[str, int]] = {}
     """By refit, then by job."""
+
+    @property
+    def trial_seconds(self) -> float:
+        return min(self.trial_steps, self.most_steps) * self.step_seconds + self.validation_seconds
 
 
 class NodeResult(BaseModel):
@@ -125,8 +125,13 @@ class Result(BaseModel):
     val: dict[str, float]
 
 
+AnyResult = Result
+
+
 class SearchRecord(BaseModel):
     format: int = SEARCH_FORMAT
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
+    """Tells its studies and runs from those of a namesake in another workspace."""
     name: str
     state: State = "running"
     dataset: str
@@ -142,83 +147,13 @@ class SearchRecord(BaseModel):
     progress: str = ""
     tracking_uri: str
     run_id: str | None = None
+    studies: str | None = None
+    """Optuna's database, if it has one."""
+    workers: int = 0
     ledger: Ledger = Ledger()
     trees_scored: int = 0
     plan: Plan | None = None
     """Of the fold under way."""
     folds: list[FoldResult] = []
     """Those finished so far, until they become the result."""
-    result: Result | None = None
-
-
-class SearchFolder:
-    def __init__(self, workspace: Workspace, name: str) -> None:
-        self.name = name
-        self.path = workspace.searches / checked_name(name, "search")
-        self._record = self.path / "search.json"
-        self._saving = threading.Lock()
-
-    @property
-    def journal(self) -> Path:
-        return self.path / "optuna.journal"
-
-    @property
-    def checkpoints(self) -> Path:
-        return self.path / "checkpoints"
-
-    def results(self, number: int) -> Path:
-        return self.path / f"result-{number}"
-
-    def lock(self) -> FileLock:
-        """Held by the driver. The system frees it if the driver dies."""
-        return FileLock(self.path / "driver.lock", timeout=1)
-
-    def exists(self) -> bool:
-        return self._record.is_file()
-
-    def read(self) -> SearchRecord:
-        if not self.exists():
-            names = ", ".join(search_names(self.path.parent)) or "none"
-            raise UserError(
-                f"There is no search {self.name!r} in {self.path.parent} (it has: {names})."
-            )
-        try:
-            fields = json.loads(self._record.read_bytes())
-            if (version := fields["format"]) <= SEARCH_FORMAT:
-                return SearchRecord.model_validate(fields)
-        except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{self._record} is damaged. Search under another name.") from error
-        raise UserError(
-            f"{self._record} has format version {version}, and this treesearch reads up to "
-            f"{SEARCH_FORMAT}. Upgrade treesearch."
-        )
-
-    def observe(self) -> SearchRecord:
-        """The record as another process sees it: running only while a driver holds the lock."""
-        record = self.read()
-        if record.state == "running":
-            try:
-                with self.lock().acquire(timeout=0):
-                    record = self.read()
-            except Timeout:
-                return record
-            if record.state == "running":
-                record.state = "interrupted"
-        return record
-
-    def finished(self) -> tuple[SearchRecord, Result]:
-        record = self.observe()
-        if not record.result:
-            advice = "Wait for it" if record.state == "running" else "Run its command again"
-            raise UserError(f"The search {self.name} has no result yet: {record.state}. {advice}.")
-        return record, record.result
-
-    def write(self, record: SearchRecord) -> None:
-        with self._saving:
-            partial = self._record.with_suffix(".partial")
-            partial.write_text(record.model_dump_json(indent=1), encoding="utf-8")
-            partial.replace(self._record)
-
-
-def search_names(searches: Path) -> list[str]:
-    return sorted(path.parent.name for path in searches.glob("*/search.json"))
+    result: AnyResult | None = None

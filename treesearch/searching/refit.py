@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trainables.job import Job
-from treesearch.cluster.workers import TrainingFailedError
-from treesearch.errors import UserError
+from treesearch.errors import TrainingFailedError, UserError
 from treesearch.searching.choice import Choice, fit_heads
 from treesearch.searching.context import FoldContext, Member
 from treesearch.searching.heads import HeadFitter

@@ -5,22 +5,20 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 import search_spaces
 from search_spaces.dimensions import FORMS
 from search_spaces.spec import Size, Spec
 from search_spaces.training import ENCODER_SETTINGS, NODE_SETTINGS
-from treesearch.data.text import read_text
 from treesearch.errors import UserError
+from treesearch.settings_file import is_range, laid_over, normalized, parsed, read_settings
 
 PRESETS = {
     path.stem: path
     for path in sorted(Path(search_spaces.__file__).with_name("presets").glob("*.yaml"))
 }
 _MOST_BYTES = 1_000_000
-_NOTHING = ("", "~", "null")
 
 Overrides = Mapping[str, Any] | Sequence[str]
 """Values by dotted key, or `key=value` texts."""
@@ -36,7 +34,7 @@ def load_spec(preset_or_file: str | Path, overrides: Overrides = ()) -> Spec:
     if isinstance(table := fields.get("attributes"), str):
         fields["attributes"] = str(path.parent / Path(table.replace("\\", "/")).expanduser())
     for key, value in _pairs(overrides):
-        fields = _laid_over(fields, _normalized({key: value}))
+        fields = laid_over(fields, normalized({key: value}))
     fields = _completed(fields)
     try:
         spec = Spec.model_validate(fields)
@@ -51,7 +49,7 @@ def flattened(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings by dotted key. A range stays one value."""
     flat: dict[str, Any] = {}
     for key, value in fields.items():
-        if isinstance(value, dict) and not _is_range(value):
+        if isinstance(value, dict) and not is_range(value):
             flat |= flattened(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = value
@@ -64,37 +62,13 @@ def _completed(fields: dict[str, Any]) -> dict[str, Any]:
     if name not in PRESETS:
         raise UserError(f"extends: {name!r} is not a preset. Choose from {', '.join(PRESETS)}.")
     base = _read(PRESETS[name])
-    return _laid_over(base if name == "auto" else _completed(base), fields)
+    return laid_over(base if name == "auto" else _completed(base), fields)
 
 
 def _read(path: Path) -> dict[str, Any]:
-    fields = _parsed(read_text(path, _MOST_BYTES), str(path))
-    if not isinstance(fields, dict):
+    if (fields := read_settings(path, _MOST_BYTES)) is None:
         raise UserError(f"{path} must hold `key: value` lines, such as `budget: 10m`.")
-    return _normalized(fields)
-
-
-class _Loader(yaml.BaseLoader):
-    """Leaves every value as text for the spec to type: YAML itself reads `off` as false, and a
-    class called `01` as a number."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        if twice := [key for key in keys if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"The key {twice[0]!r} is given twice. Keep one.")
-        return super().construct_mapping(node, deep)
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # A few of them can stand for gigabytes.
-            raise yaml.YAMLError("Aliases (*name) are not read. Write the value out.")
-        return super().compose_node(parent, index)
-
-
-def _parsed(text: str, origin: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UserError(f"{origin} is not valid YAML. {error}") from None
+    return fields
 
 
 def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
@@ -105,43 +79,12 @@ def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
         key, equals, value = text.partition("=")
         if not equals:
             raise UserError(f"--set {text}: write key=value, such as --set ms2l.mode=joint.")
-        yield key, _parsed(value, f"--set {text}")
-
-
-def _normalized(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Keys in lower case with dots unfolded, and the words for nothing as None."""
-    nested: dict[str, Any] = {}
-    for key, value in fields.items():
-        if isinstance(value, Mapping):
-            value = _normalized(value)
-        elif isinstance(value, str) and value.lower() in _NOTHING:
-            value = None
-        for part in reversed(key.strip().lower().replace("-", "_").split(".")):
-            value = {part: value}
-        nested = _laid_over(nested, value)
-    return nested
-
-
-def _laid_over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        old = base.get(key)
-        whole_range = isinstance(value, dict) and _is_range(value)
-        if isinstance(old, dict) and isinstance(value, dict) and not whole_range:
-            value = _laid_over(old, value)
-        elif isinstance(old, dict) and value is None:
-            value = old  # A section's heading with nothing under it.
-        merged[key] = value
-    return merged
-
-
-def _is_range(value: dict[str, Any]) -> bool:
-    return "low" in value and "high" in value
+        yield key, parsed(value, f"--set {text}")
 
 
 def _typed(point: dict[str, Any], spec: Spec) -> Iterator[tuple[str, Any]]:
     names = [*ENCODER_SETTINGS, *NODE_SETTINGS]
-    for name, value in flattened(_normalized(point)).items():
+    for name, value in flattened(normalized(point)).items():
         if name not in names:
             raise UserError(f"encoders.first_trials: {_unknown(name, names)}")
         section, _, key = name.partition(".")

@@ -104,7 +104,7 @@ def search_structures(context: FoldContext, plan: Plan, encoder: Trained) -> Non
             seed=context.spec.seed,
         )
         starts = [{"start": start, "linkage": "ward"} for start in space.starts()]
-        study = context.study(_study_name(encoder), starts, startup_trials=len(starts))
+        study = context.study(_study_name(context, encoder), starts, startup_trials=len(starts))
         earlier = completed(study)
         for done in earlier:
             space.score(from_nested(done.user_attrs["tree"]))
@@ -122,7 +122,7 @@ def finalists(context: FoldContext, encoder: Trained) -> tuple[Sequence[Tree], i
     """The best distinct trees, best first, and how many trees were scored to find them."""
     if _is_fixed(context):
         return [context.taxonomy.top], 1
-    trials = completed(context.study(_study_name(encoder), [], startup_trials=0))
+    trials = completed(context.study(_study_name(context, encoder), [], startup_trials=0))
     trees = dict.fromkeys(from_nested(trial.user_attrs["tree"]) for trial in trials)
     scored = sum(trial.user_attrs["trees_scored"] for trial in trials)
     return list(trees)[: context.spec.structures.finalists], scored
@@ -132,6 +132,6 @@ def _is_fixed(context: FoldContext) -> bool:
     return context.spec.structures.multiclass_leaves or not open_groups(context.taxonomy.top)
 
 
-def _study_name(encoder: Trained) -> str:
+def _study_name(context: FoldContext, encoder: Trained) -> str:
     """Costs on another encoder's features would not compare."""
-    return f"structures/{encoder.key}"
+    return f"{context.name}/structures/{encoder.key}"

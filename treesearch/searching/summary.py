@@ -31,6 +31,7 @@ def describe(record: SearchRecord) -> dict[str, Any]:
         "trees_scored": record.trees_scored,
         "networks_trained": record.ledger.trained,
         "networks_reused": record.ledger.reused,
+        "worker_utilisation": record.ledger.busy_seconds / max(record.workers * record.seconds, 1),
         "test": None,
     }
     if result := record.result:

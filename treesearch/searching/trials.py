@@ -7,10 +7,9 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import TypeAdapter
 
-from trainables.actor import RUNGS
-from trainables.job import Job
+from trainables.job import RUNGS, Job
 from trainables.trained import Report
-from treesearch.cluster.workers import TrainingFailedError
+from treesearch.errors import TrainingFailedError
 from treesearch.searching.context import FoldContext, Member
 from treesearch.tracking.tracker import Run
 
@@ -60,11 +59,11 @@ def run_trial(
     trial.set_user_attr("job", asdict(job))
     trial.set_user_attr("job_key", job.key)
     trial.set_user_attr("accuracy", accuracy)
-    trial.study.tell(trial, log_loss)
     run.log_metrics(
         {"val/log_loss": log_loss, "val/accuracy": accuracy, "training_seconds": trained.seconds}
     )
     run.end("trained" if logged else "reused")
+    trial.study.tell(trial, log_loss)
 
 
 def member_of(context: FoldContext, trial: FrozenTrial) -> Member | None:

@@ -13,9 +13,11 @@ from mlflow.exceptions import MlflowException
 
 from treesearch.errors import UserError
 from treesearch.model.folder import read_layout
-from treesearch.searching.record import Result, SearchFolder, SearchRecord
+from treesearch.searching.folder import SearchFolder
+from treesearch.searching.record import AnyResult, SearchRecord
 from treesearch.tracking.card import model_card
 from treesearch.tracking.client import known_models, open_client
+from treesearch.tracking.delivery import catch_up
 from treesearch.tracking.packaging import write_package
 from treesearch.tracking.reproduction import check_reproduces
 from treesearch.workspace import Workspace, checked_name
@@ -37,9 +39,9 @@ def promote(
     log-loss on the same clips.
     """
     _check_names(model, alias)
-    home = Workspace.locate(workspace)
-    folder = SearchFolder(home, search)
-    record, result = folder.finished()
+    folder = SearchFolder(Workspace.locate(workspace), search)
+    home, (record, result) = folder.workspace, folder.finished()
+    catch_up(folder, record)
     client, experiment = open_client(home)
     tags = _version_tags(record, result)
     with FileLock(home.tracking / "registry.lock"):
@@ -74,6 +76,8 @@ def promote(
             *([int(holder.version)] if holder else []),
         ]
         _move(client, version, alias, earlier)
+    if home.tracking_uri != Workspace.locate(workspace).of("model", model).tracking_uri:
+        home.remember("model", model, tracking_uri=home.tracking_uri)
     return _described(version, alias, home)
 
 
@@ -82,7 +86,7 @@ def rollback(
 ) -> dict[str, Any]:
     """Give `alias` back to the version that held it before."""
     _check_names(model, alias)
-    home = Workspace.locate(workspace)
+    home = Workspace.locate(workspace).of("model", model)
     client, _ = open_client(home)
     with FileLock(home.tracking / "registry.lock"):
         registered = _registered(client, model)
@@ -105,7 +109,7 @@ def _check_names(model: str, alias: str) -> None:
         )
 
 
-def _version_tags(record: SearchRecord, result: Result) -> dict[str, str]:
+def _version_tags(record: SearchRecord, result: AnyResult) -> dict[str, str]:
     """The validation figures come from the predictions stored before any refit."""
     return {
         "search": record.name,
@@ -177,5 +181,5 @@ def _described(version: ModelVersion, alias: str, home: Workspace) -> dict[str, 
         "version": int(version.version),
         "search": version.tags.get("search"),
         "run_id": version.run_id,
-        "tracking_uri": home.tracking_uri,
+        "tracking_uri": home.shown_tracking_uri,
     }

@@ -12,7 +12,9 @@ from pathlib import Path
 import psutil
 
 from treesearch.errors import UserError
+from treesearch.searching.folder import all_searches
 from treesearch.tracking.client import open_client
+from treesearch.tracking.delivery import catch_up
 from treesearch.workspace import Workspace
 
 _HOST = "127.0.0.1"
@@ -23,10 +25,17 @@ _START_SECONDS = 120
 def ui(*, port: int = 5000, workspace: str | Path | None = None) -> Iterator[str]:
     """Serve the MLflow UI for the length of a `with` block, and give the address of the runs."""
     home = Workspace.locate(workspace)
-    if not home.tracking.is_dir():
+    if not (searches := all_searches(home)) and not home.tracking.is_dir():
         raise UserError(f"{home.root} has no searches yet. Run one, or give --workspace.")
+    for folder in searches:
+        if folder.workspace.tracking_uri == home.tracking_uri:
+            catch_up(folder, folder.observe())
+    # Without the query, MLflow opens on its pages for language models.
+    page = f"/#/experiments/{open_client(home)[1]}/runs?workflowType=machine_learning"
+    if home.tracking_uri.startswith("http"):
+        yield home.shown_tracking_uri + page
+        return
     _check_free(port)
-    _, experiment = open_client(home)
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
     command += ["--backend-store-uri", home.tracking_uri, "--workers", "1", "--no-serve-artifacts"]
     command += ["--default-artifact-root", (home.tracking / "artifacts").as_uri()]
@@ -42,8 +51,7 @@ def ui(*, port: int = 5000, workspace: str | Path | None = None) -> Iterator[str
         )
     try:
         _wait_until_up(server, port, log)
-        # Without the query, MLflow opens on its pages for language models.
-        yield f"http://{_HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+        yield f"http://{_HOST}:{port}{page}"
     finally:
         _stop(server)
 

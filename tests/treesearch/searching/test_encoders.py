@@ -8,11 +8,10 @@ import pytest
 from optuna.trial import TrialState
 from stand_ins import InlineWorkers, fold_context, roomy_plan
 
-from trainables.actor import RUNGS
+from trainables.job import RUNGS
 from trainables.scoring import Scores
 from trainables.trained import Report, Trained
-from treesearch.cluster.workers import TrainingFailedError
-from treesearch.errors import UserError
+from treesearch.errors import TrainingFailedError, UserError
 from treesearch.searching.encoders import best_encoders, encoder_study, search_encoders
 
 # With these fixed, and no known good trials, the search is over the planted settings alone.

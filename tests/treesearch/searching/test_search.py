@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from optuna.storages.journal import JournalFileBackend
 
 import treesearch
-from treesearch.searching.record import SearchFolder
+from treesearch.searching.folder import SearchFolder
 
 
 def unfinished(workspace, name):

@@ -1,0 +1,49 @@
+"""What one worker takes, and how many of them the cluster's machines hold."""
+
+from collections.abc import Mapping, Sequence
+
+import ray
+
+from search_spaces.spec import ResourcesSection
+from treesearch.errors import UserError
+
+Resources = Mapping[str, float]
+
+_WORKER_BYTES = 2**30
+# With so little data the networks are small, and one of them leaves most of a GPU idle.
+_SMALL_DATA_BYTES, _SMALL_GPU_SHARE = 100 * 2**20, 0.25
+
+
+def machines() -> list[Resources]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def worker_needs(
+    wanted: ResourcesSection, cluster: Sequence[Resources], data_bytes: int
+) -> dict[str, float]:
+    """One worker's resources. They are refused if no machine has them."""
+    gpus = wanted.gpus
+    if gpus is None:
+        share = _SMALL_GPU_SHARE if data_bytes < _SMALL_DATA_BYTES else 1.0
+        gpus = share if any(machine.get("GPU") for machine in cluster) else 0
+    needs = {name: amount for name, amount in (("CPU", wanted.cpus), ("GPU", gpus)) if amount}
+    if not worker_count(wanted, needs, cluster):
+        offered = {f"{m.get('CPU', 0):g} CPUs and {m.get('GPU', 0):g} GPUs" for m in cluster}
+        raise UserError(
+            f"A worker needs {wanted.cpus} CPUs and {gpus:g} GPUs on one machine, but Ray's "
+            f"machines have {'; '.join(sorted(offered))}. Lower resources.cpus or "
+            "resources.gpus, or add a machine."
+        )
+    return needs
+
+
+def worker_count(wanted: ResourcesSection, needs: Resources, cluster: Sequence[Resources]) -> int:
+    """As many as fit. Unless the user gives a number, each also needs a gigabyte."""
+
+    def fitting(machine: Resources) -> int:
+        count = min(int(machine.get(name, 0) / amount + 1e-6) for name, amount in needs.items())
+        by_memory = max(1, int(machine.get("memory", 0)) // _WORKER_BYTES)
+        return count if wanted.workers else min(count, by_memory)
+
+    total = sum(map(fitting, cluster))
+    return min(total, wanted.workers or total)

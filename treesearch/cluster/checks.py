@@ -1,0 +1,77 @@
+"""Finds out, before any training, whether every machine can do a worker's part."""
+
+import secrets
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from treesearch.errors import UserError
+from treesearch.storage import Storage
+
+_LIBRARIES = ("torch", "numpy", "pyarrow")
+_ANSWER_SECONDS = 120
+
+
+def check_machines(files: Storage, folder: str) -> None:
+    """Each machine must read a file that this one wrote, answer in kind, and match our versions.
+
+    Ray itself refuses another version of Ray or Python.
+    """
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    question = f"{folder}/check-{secrets.token_hex(8)}"
+    answers = [f"{question}-{number}" for number in range(len(nodes))]
+    files.write(question, b"?")
+    try:
+        asked = [_ask(n, files, question, path) for n, path in zip(nodes, answers, strict=True)]
+        for node, path, reply in zip(nodes, answers, asked, strict=True):
+            _check(f"The machine {node['NodeManagerAddress']}", files, path, reply)
+    finally:
+        for path in (question, *answers):
+            files.delete(path)
+
+
+def _ask(node: dict[str, Any], files: Storage, question: str, answer: str) -> ray.ObjectRef:
+    place = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+    task = ray.remote(_answer).options(num_cpus=0, scheduling_strategy=place)
+    return task.remote(files, question, answer)
+
+
+def _answer(files: Storage, question: str, answer: str) -> tuple[dict[str, str], str]:
+    try:
+        if not files.read(question):
+            return _versions(), "it does not see the files that are there"
+        files.write(answer, b"!")
+    except OSError as error:
+        return _versions(), str(error)
+    return _versions(), ""
+
+
+def _check(machine: str, files: Storage, answer: str, reply: ray.ObjectRef) -> None:
+    try:
+        versions, problem = ray.get(reply, timeout=_ANSWER_SECONDS)
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().rpartition("\n")[2]
+        raise UserError(f"{machine} cannot run a worker: {cause}") from error
+    for name, own in _versions().items():
+        if versions[name].split(".")[:2] != own.split(".")[:2]:
+            raise UserError(
+                f"{machine} has {name} {versions[name]}, and the driver has {own}. Install the "
+                "same versions on every machine."
+            )
+    if problem or not files.read(answer):
+        raise UserError(
+            f"{machine} cannot write to {files.name}: {problem or 'its files do not arrive'}. "
+            "Give --storage a shared path or an s3:// URI that every machine may use."
+        )
+
+
+def _versions() -> dict[str, str]:
+    def installed(name: str) -> str:
+        try:
+            return version(name)
+        except PackageNotFoundError:
+            return "missing"
+
+    return {name: installed(name) for name in _LIBRARIES}

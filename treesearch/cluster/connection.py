@@ -1,0 +1,91 @@
+"""A connection to a user's own Ray cluster."""
+
+import logging
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import ray
+
+from treesearch.cluster.embedded import WORKER_VARIABLES, running_ray
+from treesearch.errors import UserError
+
+TOKEN_ADVICE = (
+    "Give the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token, or set "
+    "RAY_AUTH_MODE=disabled if the cluster has none."
+)
+_PACKAGES = ("treesearch", "search_spaces", "trainables", "dashboards")
+_CONNECT_SECONDS = 5
+
+
+def product_environment(variables: dict[str, str] | None = None) -> dict[str, Any]:
+    """A runtime environment with the product's own packages, and no other file."""
+    folders = [str(Path(str(import_module(name).__file__)).parent) for name in _PACKAGES]
+    return {
+        "py_modules": folders,
+        # As in a .gitignore: everything but folders and the kinds of file that the product has.
+        "excludes": [
+            "*",
+            "!*/",
+            "!*.py",
+            "!presets/*.yaml",
+            "!attribute_tables/*.csv",
+            "!*.jinja",
+        ],
+        "env_vars": WORKER_VARIABLES | (variables or {}),
+    }
+
+
+@contextmanager
+def connected_ray(address: str | None) -> Iterator[Path]:
+    """Use the cluster at `address`, or a Ray of our own, and give a folder for scratch files."""
+    if not address or ray.is_initialized():
+        with running_ray() as scratch:
+            yield scratch
+        return
+    _connect(address)
+    try:
+        with tempfile.TemporaryDirectory(prefix="ts-", ignore_cleanup_errors=True) as name:
+            yield Path(name)
+    finally:
+        ray.shutdown()
+
+
+def check_listening(address: str, example: str) -> None:
+    """Ray itself would try for minutes."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        port = parts.port or {"http": 80, "https": 443}[parts.scheme]
+        socket.create_connection((parts.hostname or "", port), _CONNECT_SECONDS).close()
+    except (KeyError, ValueError):
+        raise UserError(f"--address {address}: give a host and a port, as in {example}.") from None
+    except OSError as error:
+        raise UserError(f"No Ray cluster answers at {address} ({error}). Is it running?") from None
+
+
+def _connect(address: str) -> None:
+    if "://" in address:
+        raise UserError(
+            f"--address {address}: `search` runs on a machine of the cluster, with `auto` or "
+            "HEAD:6379. From elsewhere, use `treesearch submit --address http://HEAD:8265`."
+        )
+    if address != "auto":
+        check_listening(address, "head:6379")
+    # A Ray Job has been given its environment already.
+    in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+    try:
+        ray.init(
+            address,
+            runtime_env=None if in_job else product_environment(),
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+        )
+    except Exception as error:
+        advice = TOKEN_ADVICE if "auth" in repr(error).lower() else ""
+        raise UserError(f"Ray at {address} cannot be used: {error} {advice}") from error
