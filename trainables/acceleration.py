@@ -1,12 +1,16 @@
-"""What a GPU changes in a training step. On a CPU all of it does nothing."""
+"""Settings that make a training step faster on its device."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 
 from trainables.network import Network
 
+# Without these, glibc maps and unmaps each large tensor, and page faults slow every step.
+ALLOCATOR_VARIABLES = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 # A shorter training would end before compiling had paid for itself.
 _FEWEST_COMPILED_STEPS = 5000
 # Blocks differ in shape, in being frozen and in the views of MS²L, but not from node to node.
@@ -16,11 +20,13 @@ _MOST_COMPILED_FORMS = 128
 def accelerate(network: Network, steps: int) -> None:
     if network.head.weight.is_cuda:
         torch.backends.cudnn.benchmark = True
+        # Scoring is in full precision, so that a model predicts on a CPU as it did here.
+        torch.backends.cudnn.allow_tf32 = False
         if steps >= _FEWEST_COMPILED_STEPS and find_spec("triton"):
             compile_blocks(network)
 
 
-def compile_blocks(network: Network, backend: str = "inductor") -> None:
+def compile_blocks(network: Network, backend: str | Callable[..., Any] = "inductor") -> None:
     """The stem and the head are left out, so that every encoder and node of a size shares code."""
     torch._dynamo.config.recompile_limit = _MOST_COMPILED_FORMS
     # A machine without a C compiler then trains uncompiled.

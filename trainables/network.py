@@ -158,7 +158,7 @@ class Block(nn.Module):
     def forward(self, hidden: Tensor) -> Tensor:
         frames, batch, nodes, _ = hidden.shape
         # With rows ordered (node, partition), the product is already the linear layer's input.
-        graph = self.graph().transpose(0, 1).reshape(1, -1, nodes)
+        graph = self.graph().transpose(0, 1).reshape(1, -1, nodes).to(hidden.dtype)
         mixed = torch.bmm(graph.expand(batch * frames, -1, -1), hidden.flatten(0, 1))
         spatial = self.spatial_norm(self.spatial(mixed.view(batch * frames * nodes, -1))).relu_()
         temporal = self.temporal(spatial.view(frames, batch, nodes, -1))

@@ -24,7 +24,7 @@ class Optimizer:
         self._weight_decay = weight_decay
         in_blocks = {n: p for n, p in network.blocks.named_parameters() if p.requires_grad}
         edges = [p for name, p in in_blocks.items() if name.endswith("edges")]
-        self._matrices = [
+        self._matrices: list[Tensor] = [
             p
             for name, p in in_blocks.items()
             if name.endswith("weight") and p.ndim > 1 and p.shape[1] > 1
@@ -32,6 +32,9 @@ class Optimizer:
         taken = {id(p) for p in (*edges, *self._matrices)}
         rest = [p for p in model.parameters() if p.requires_grad and id(p) not in taken]
         self._momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
+        self._by_shape: dict[torch.Size, list[int]] = {}
+        for number, matrix in enumerate(self._matrices):
+            self._by_shape.setdefault(matrix.shape, []).append(number)
         self._adamw = torch.optim.AdamW(
             [{"params": rest}, {"params": edges}], weight_decay=weight_decay, fused=True
         )
@@ -41,13 +44,19 @@ class Optimizer:
         for group, factor in zip(self._adamw.param_groups, (1.0, edge_factor), strict=True):
             group["lr"] = rate * _ADAMW_RATE_SHARE * factor
         self._adamw.step()
-        for matrix, momentum in zip(self._matrices, self._momenta, strict=True):
-            assert matrix.grad is not None
-            momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
-            update = orthogonalized(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1))
-            scale = max(1.0, update.shape[0] / update.shape[1]) ** 0.5
-            matrix.mul_(1 - rate * self._weight_decay)
-            matrix.sub_(update.reshape(matrix.shape), alpha=rate * scale)
+        for alike in self._by_shape.values():
+            matrices = [self._matrices[number] for number in alike]
+            self._muon(matrices, [self._momenta[number] for number in alike], rate)
+
+    def _muon(self, matrices: list[Tensor], momenta: list[Tensor], rate: float) -> None:
+        """Matrices of one shape go together, since a GPU pays for each launch."""
+        gradients = [matrix.grad for matrix in matrices if matrix.grad is not None]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        ahead = torch.stack(torch._foreach_lerp(gradients, momenta, _MOMENTUM))
+        updates = orthogonalized(ahead.flatten(2)).contiguous()
+        scale = max(1.0, updates.shape[1] / updates.shape[2]) ** 0.5
+        torch._foreach_mul_(matrices, 1 - rate * self._weight_decay)
+        torch._foreach_sub_(matrices, updates.view(ahead.shape).unbind(), alpha=rate * scale)
 
     def state_dict(self) -> dict[str, Any]:
         return {"adamw": self._adamw.state_dict(), "momenta": self._momenta}
@@ -58,14 +67,14 @@ class Optimizer:
             momentum.copy_(saved)
 
 
-def orthogonalized(matrix: Tensor) -> Tensor:
-    """`matrix` with every singular value brought near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalized(matrix.T).T
+def orthogonalized(matrices: Tensor) -> Tensor:
+    """(count, rows, columns) `matrices` with every singular value brought near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalized(matrices.mT).mT
     linear, cubic, quintic = _QUINTIC
-    matrix = matrix / (matrix.norm() + 1e-7)
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
-    return matrix
+        gram = torch.bmm(matrices, matrices.mT)
+        polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=linear)
+    return matrices

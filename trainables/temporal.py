@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 # The Fourier form moves more memory for each product, so it must save at least this factor.
-_LEAST_SAVING = 1.4
+# The direct form's backward pass is slower than its forward one, so training needs less.
+_LEAST_SAVING, _LEAST_SAVING_IN_TRAINING = 1.25, 1.0
 # Transforming the weights is bound by memory: it costs as much as this many rows of input.
 _WEIGHT_ROWS = 60
 
@@ -32,14 +33,15 @@ class TemporalConvolution(nn.Conv2d):
         return convolved.unflatten(1, hidden.shape[1:3])
 
     def fourier_wins(self, rows: Tensor) -> bool:
-        """Whether it takes clearly fewer multiplications. A GPU has fast kernels of its own."""
+        """Whether it takes fewer multiplications. A GPU has fast kernels of its own."""
         if self.groups > 1 or not rows.is_cpu:
             return False
         frames, count, channels = rows.shape
         kernel, outputs = self.kernel_size[0], -(-frames // self.stride[0])
         products = 1.5 * (frames + kernel // 2)
         fourier = products * (count * (frames + channels + outputs) + _WEIGHT_ROWS * channels)
-        return _LEAST_SAVING * fourier < count * outputs * kernel * channels
+        least = _LEAST_SAVING_IN_TRAINING if rows.requires_grad else _LEAST_SAVING
+        return least * fourier < count * outputs * kernel * channels
 
     def directly(self, rows: Tensor) -> Tensor:
         return super().forward(rows[None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(0)
@@ -48,8 +50,8 @@ class TemporalConvolution(nn.Conv2d):
         frames, count, channels = rows.shape
         of_frames, of_taps, to_frames = _bases(frames, self.kernel_size[0], rows.dtype)
         spectrum = (of_frames @ rows.flatten(1)).view(-1, count, channels)
-        weights = (of_taps @ self.weight.view(channels**2, -1).T).view(-1, channels, channels)
-        mixed = torch.bmm(spectrum, weights.mT)
+        taps = self.weight.permute(2, 3, 1, 0).reshape(-1, channels**2)
+        mixed = torch.bmm(spectrum, (of_taps @ taps).view(-1, channels, channels))
         return (to_frames[:: self.stride[0]] @ mixed.flatten(1)).view(-1, count, channels)
 
 

@@ -6,6 +6,7 @@ from bodies import SMALL, skeleton
 from scipy.spatial.transform import Rotation
 
 from trainables.augmentation import Augmentation, fixed_views, mirror, random_view, swap_people
+from trainables.network import Borrowed
 
 
 def still_clips(people=1, dimensions=3):
@@ -16,7 +17,7 @@ def still_clips(people=1, dimensions=3):
 @pytest.mark.parametrize("dimensions", [2, 3])
 def test_rotation_keeps_distances_and_differs_by_clip(dimensions):
     clips, settings = still_clips(1, dimensions), Augmentation(stretch=0)
-    view = random_view(clips, skeleton(1, dimensions), SMALL, settings, torch.Generator())
+    view, _ = random_view(clips, skeleton(1, dimensions), SMALL, settings, torch.Generator())
     assert view.shape == (16, 8, 1, 5, dimensions)
     torch.testing.assert_close(view.norm(dim=-1), clips[:, :8].norm(dim=-1))
     assert len(view[:, 0, 0, 0, 0].unique()) == 16
@@ -25,7 +26,8 @@ def test_rotation_keeps_distances_and_differs_by_clip(dimensions):
 def test_time_never_runs_backwards():
     clips = torch.arange(12.0).view(1, 12, 1, 1, 1).expand(16, -1, 1, 5, 3)
     settings = Augmentation(rotation=0, turn=0, stretch=0, shortest_crop=0.5)
-    times = random_view(clips, skeleton(), SMALL, settings, torch.Generator())[:, :, 0, 0, 0]
+    view, _ = random_view(clips, skeleton(), SMALL, settings, torch.Generator())
+    times = view[:, :, 0, 0, 0]
     assert (times.diff(dim=1) > 0).all() and times.min() >= 0 and times.max() <= 11
     assert (times[:, -1] - times[:, 0]).min() >= 5.5
 
@@ -47,7 +49,7 @@ def test_a_lone_person_is_never_swapped_into_second_place():
 def test_the_mirror_graph_pairs_only_a_lone_person_with_their_reflection():
     clips = still_clips(2).clone()
     clips[0, :, 1] = 0
-    view, _ = fixed_views(clips, skeleton(2), replace(SMALL, graph="mirror"))
+    view, *_ = fixed_views(clips, skeleton(2), replace(SMALL, graph="mirror"))
     torch.testing.assert_close(view[:1, :, 1:], mirror(view[:1, :, :1], skeleton()))
     torch.testing.assert_close(view[1], clips[1, :8])
 
@@ -58,3 +60,13 @@ def test_facing_forward_removes_where_the_camera_stood(people):
     turned = clips @ torch.tensor(Rotation.from_euler("y", 2.0).as_matrix(), dtype=torch.float)
     views = (fixed_views(c, skeleton(people), shape)[0] for c in (clips, turned))
     torch.testing.assert_close(*views, atol=1e-4, rtol=0)
+
+
+def test_a_borrowed_joint_is_the_mean_of_its_stand_ins_and_what_is_lacking_is_zero():
+    clips = still_clips(1, 2)
+    body = Borrowed(skeleton=skeleton(2, 3), joints=((4,), (0, 1), (2,), (3,), (3,)))
+    view, _ = fixed_views(clips, skeleton(1, 2), replace(SMALL, borrowed=body))
+    assert view.shape == (16, 8, 2, 5, 3)
+    torch.testing.assert_close(view[:, :, 0, 0, :2], clips[:, :8, 0, 4])
+    torch.testing.assert_close(view[:, :, 0, 1, :2], clips[:, :8, 0, :2].mean(dim=2))
+    assert not view[:, :, 1].any() and not view[..., 2].any()

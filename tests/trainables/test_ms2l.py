@@ -5,7 +5,6 @@ import torch
 from bodies import SMALL, skeleton
 
 from trainables.ms2l import (
-    ORDERS,
     Ms2l,
     Pretext,
     contrastive_loss,
@@ -42,7 +41,7 @@ def test_contrastive_is_equation_6(temperature):
 
 def test_thirds_are_reordered_and_the_rest_stays():
     clips = torch.arange(7).view(1, 7, 1, 1, 1)
-    shuffled = shuffle_thirds(clips, torch.tensor([ORDERS.index((2, 0, 1))]))
+    shuffled = shuffle_thirds(clips, torch.tensor([[2, 0, 1]]))
     assert shuffled.flatten().tolist() == [4, 5, 0, 1, 2, 3, 6]
 
 

@@ -1,4 +1,5 @@
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 
 import pytest
 import torch
@@ -6,7 +7,8 @@ from bodies import SMALL, skeleton
 from torch.nn import functional
 
 from search_spaces.spec import STREAMS
-from trainables.network import Architecture, Network
+from trainables.augmentation import mirror
+from trainables.network import Architecture, Borrowed, Network
 from trainables.scoring import score
 from treesearch.searching.specs import load_spec
 
@@ -49,19 +51,21 @@ def test_the_mask_can_only_scale_the_edges_that_exist():
 def test_a_block_is_equation_3_written_channels_first(number):
     block = Network(skeleton(2), SMALL, 3).blocks[number].double().eval()
     block.edges.data.normal_()
-    hidden = torch.randn(2, 7, 10, 8, dtype=torch.double)
+    hidden = torch.randn(7, 2, 10, 8, dtype=torch.double)
     weights = block.spatial.weight.unflatten(1, (3, 8))
-    spatial = torch.einsum("kuv,btvc,okc->botu", block.fixed + block.edges, hidden, weights)
+    spatial = torch.einsum("kuv,tbvc,okc->botu", block.fixed + block.edges, hidden, weights)
     scale = (1 + block.spatial_norm.eps) ** -0.5
-    temporal = block.temporal((spatial * scale).relu().contiguous()) * scale
-    expected = temporal.permute(0, 2, 3, 1) + block.residual(hidden[:, :: block.stride])
+    temporal = functional.conv2d(
+        (spatial * scale).relu(), block.temporal.weight, stride=(block.stride, 1), padding=(1, 0)
+    )
+    expected = scale * temporal.permute(2, 0, 3, 1) + block.residual(hidden[:: block.stride])
     torch.testing.assert_close(block(hidden), expected.relu())
 
 
 @pytest.mark.parametrize("pooling", ["mean", "joints", "time", "halves"])
 def test_an_absent_person_is_not_pooled(pooling):
     network = Network(skeleton(2), replace(SMALL, pooling=pooling), 3)
-    hidden, alone = torch.rand(1, 4, 10, 12), torch.tensor([[True, False]])
+    hidden, alone = torch.rand(4, 1, 10, 12), torch.tensor([[True, False]])
     changed = torch.cat([hidden[:, :, :5], 9 * hidden[:, :, 5:]], dim=2)
     torch.testing.assert_close(network.pool(hidden, alone), network.pool(changed, alone))
 
@@ -85,3 +89,30 @@ def test_a_branch_on_a_shared_trunk_scores_as_it_does_alone(shared):
         own.load_state_dict(theirs.state_dict())
     _, together = score(trunk, clips(1), [(branch, shared)])
     torch.testing.assert_close(together.logits, score(branch, clips(1))[0].logits)
+
+
+@pytest.mark.parametrize("people", [1, 2])
+@pytest.mark.parametrize("face_forward", [False, True])
+def test_the_mirror_iam_scores_a_reflected_clip_as_the_clip(people, face_forward):
+    def change(graph):
+        shape = replace(SMALL, graph=graph, face_forward=face_forward)
+        network, both = Network(skeleton(people), shape, 3), clips(people)
+        for block in network.blocks:
+            block.edges.data.normal_()
+        plain, reflected = (score(network, c)[0] for c in (both, mirror(both, skeleton())))
+        return abs(plain.features - reflected.features).max()
+
+    assert change("mirror") < 1e-4 < change("iam")
+
+
+def test_the_first_persons_focus_pools_no_one_else():
+    network = Network(skeleton(2), replace(SMALL, focus="first"), 3)
+    hidden = torch.rand(4, 1, 10, 12)
+    pooled = network.pool(hidden, torch.tensor([[True, True]]))
+    torch.testing.assert_close(pooled, hidden[:, :, :5].mean(dim=(0, 2)))
+
+
+@pytest.mark.parametrize("body", [None, Borrowed(skeleton=skeleton(), joints=((0, 1),) * 5)])
+def test_an_architecture_survives_json(body):
+    shape = replace(SMALL, borrowed=body)
+    assert Architecture.from_dict(json.loads(json.dumps(asdict(shape)))) == shape

@@ -4,11 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from bodies import SMALL, toy_clips, toy_job
+from bodies import SMALL, skeleton, toy_clips, toy_job
 
 from trainables.ms2l import Ms2l
+from trainables.network import Borrowed
 from trainables.optimizer import orthogonalized
 from trainables.schedules import IamWarmup
+from trainables.scoring import score
 from trainables.trained import Trained
 from trainables.training import DivergedError, Training, to_device
 
@@ -94,6 +96,44 @@ def test_a_class_aware_node_starts_out_equal_to_its_encoder(encoder):
     np.testing.assert_allclose(node.result().scores.logits, expected, atol=1e-5)
 
 
+def test_a_job_without_steps_scores_as_the_network_that_it_starts_from(encoder):
+    job = toy_job(0, start=encoder.key)
+    scorer = train(job, start=encoder)
+    assert scorer.key == job.key and scorer.curve[-1].steps == 0
+    np.testing.assert_equal(scorer.scores.logits, encoder.scores.logits)
+
+
+def test_a_network_reads_other_joints_through_its_borrowed_body(encoder):
+    other = replace(
+        CLIPS,
+        skeleton=replace(skeleton(), joints=10),
+        keypoints=CLIPS.keypoints.repeat(2, axis=3),
+    )
+    body = Borrowed(skeleton=skeleton(), joints=tuple((2 * j, 2 * j + 1) for j in range(5)))
+    job = toy_job(0, replace(SMALL, borrowed=body), start=encoder.key)
+    logits = train(job, other, encoder).scores.logits
+    np.testing.assert_allclose(logits, encoder.scores.logits, atol=1e-4)
+
+
+@pytest.mark.parametrize(("people", "dimensions"), [(1, 2), (2, 3)])
+def test_a_borrowed_body_learns_from_other_axes_and_people(encoder, people, dimensions):
+    body = Borrowed(skeleton=skeleton(), joints=tuple((joint,) for joint in range(5)))
+    job = toy_job(40, replace(SMALL, borrowed=body), start=encoder.key)
+    assert train(job, toy_clips(people, dimensions), encoder).curve[-1].val_accuracy > 0.9
+
+
+def test_the_difference_focus_learns_a_label_that_flips_with_the_people():
+    pairs = toy_clips(2)
+    mover_first = replace(pairs, labels=np.zeros_like(pairs.labels))
+    # Only swapped views ever show the label 1.
+    shape = replace(SMALL, focus="difference")
+    training = begin(toy_job(40, shape, groups=((0,), (1,))), mover_first)
+    training.advance(1.0)
+    clips = torch.from_numpy(pairs.keypoints[pairs.subsets["val"]])
+    for label, ordered in enumerate([clips, clips.flip(2)]):
+        assert np.mean(score(training.network, ordered)[0].logits.argmax(axis=1) == label) > 0.9
+
+
 def test_a_node_changes_only_its_own_blocks(encoder):
     job = toy_job(
         5, groups=((0, 1), (3,)), start=encoder.key, shared_blocks=1, freeze_statistics=True
@@ -142,8 +182,9 @@ def test_all_that_determines_a_network_is_in_its_key():
     assert len({job.key for job in jobs}) == len(jobs) and toy_job().key == jobs[0].key
 
 
-@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
+@pytest.mark.parametrize("shape", [(2, 8, 24), (2, 24, 8)])
 def test_muon_evens_out_the_singular_values(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    matrix[1] *= 1000
     values = torch.linalg.svdvals(orthogonalized(matrix))
     assert values.min() > 0.6 and values.max() < 1.25

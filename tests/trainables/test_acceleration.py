@@ -1,0 +1,82 @@
+"""What can be shown of the GPU's path without a GPU."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from bodies import SMALL, skeleton, toy_clips, toy_job
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from trainables import training as loop
+from trainables.acceleration import compile_blocks
+from trainables.ms2l import Ms2l
+from trainables.network import Borrowed, Network
+from trainables.training import Training, to_device
+
+# These read a value on the host, make a tensor of the host's data, or have a shape set by data.
+WAITING = {"_local_scalar_dense", "lift_fresh", "nonzero", "masked_select", "bincount", "equal"}
+BODY = Borrowed(skeleton=skeleton(2), joints=((0, 1),) * 5)
+JOBS = {
+    "plain": toy_job(60),
+    "MS²L": toy_job(60, replace(SMALL, pooling="halves"), {"ms2l": Ms2l()}),
+    "mirror": toy_job(60, replace(SMALL, graph="mirror", face_forward=True, pooling="joints")),
+    "borrowed": toy_job(
+        60, replace(SMALL, borrowed=BODY, focus="difference", pooling="time"), groups=((0,), (1,))
+    ),
+}
+
+
+class Waits(TorchDispatchMode):
+    """Lists the operations at which the host would wait for a GPU."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        name = operation.overloadpacket.__name__
+        indices = args[1] if name in ("index", "index_put", "index_put_") else ()
+        if name in WAITING or any(i is not None and i.dtype == torch.bool for i in indices):
+            self.found.append(name)
+        return operation(*args, **kwargs or {})
+
+
+def begin(job):
+    clips = toy_clips(2)
+    return Training(job, clips, to_device(clips, torch.device("cpu")))
+
+
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_the_host_waits_only_for_the_loss_at_the_end_of_many_steps(job):
+    training = begin(job)
+    training.advance(0)
+    with Waits() as waits:
+        training.advance(0.1)
+    assert training.curve[-1].steps == 6
+    assert waits.found == ["_local_scalar_dense"]
+
+
+def test_it_learns_in_half_precision(monkeypatch):
+    monkeypatch.setattr(loop, "half_precision", lambda _: torch.autocast("cpu", torch.bfloat16))
+    training = begin(JOBS["MS²L"])
+    training.advance(1.0)
+    training.validate()
+    assert training.curve[-1].val_accuracy > 0.8
+
+
+def test_networks_of_one_size_share_their_compiled_blocks():
+    graphs = []
+
+    def counting(graph, inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    clips = torch.randn(4, 8, 1, 5, 3)
+    other = replace(SMALL, streams=("bone",), pooling="time")
+    with torch._dynamo.config.patch(suppress_errors=False):
+        for shape, outputs in ((SMALL, 4), (SMALL, 2), (other, 4)):
+            network = Network(skeleton(), shape, outputs)
+            expected = network(clips)
+            compile_blocks(network, counting)
+            torch.testing.assert_close(network(clips), expected)
+            assert len(graphs) == len(SMALL.widths)
