@@ -1,10 +1,23 @@
 import json
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
-import yaml
-
-NAMES = ("accuracy", "importing", "scale")
+NAMES = (
+    "ablations",
+    "accuracy",
+    "commands",
+    "dominance",
+    "flat",
+    "gait",
+    "importing",
+    "predict",
+    "scale",
+    "search",
+    "step",
+    "structure",
+    "utilisation",
+)
 
 
 def main() -> None:
@@ -12,7 +25,11 @@ def main() -> None:
     if name not in NAMES:
         sys.exit(f"Usage: python -m benchmarks {{{','.join(NAMES)}}} [--json] [--help]")
     result = import_module(f"benchmarks.{name}").run(arguments)
-    print(json.dumps(result) if "--json" in sys.argv else yaml.safe_dump(result, sort_keys=False))
+    # `step` also runs on a host with only PyTorch and NumPy.
+    if "--json" in sys.argv or not find_spec("yaml"):
+        print(json.dumps(result))
+    else:
+        print(import_module("yaml").safe_dump(result, sort_keys=False))
 
 
 if __name__ == "__main__":
