@@ -102,4 +102,6 @@ class Storage:
             raise
 
 
-open_storage = cache(Storage)
+@cache
+def open_storage(uri: str) -> Storage:
+    return Storage(uri)
