@@ -36,7 +36,9 @@ def score(
     """
     members = [network, *(branch for branch, _ in branches)]
     for member in members:
-        member.eval()
+        # Walking through the layers would be a tenth of the time that one clip takes.
+        if member.training:
+            member.eval()
     rows = torch.arange(len(clips)) if rows is None else rows
     batches = [
         _features(network, clips[some], branches) for some in rows.split(_batch_size(network))
