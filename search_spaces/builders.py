@@ -71,15 +71,15 @@ def replace_subtree(tree: Tree, classes: Classes, change: Callable[[Tree], Tree 
         changed = change(tree)
         assert changed, "the whole tree cannot be removed"
         return changed
-    children = (
+    children = [
         change(child)
         if child.classes == classes
         else replace_subtree(child, classes, change)
         if classes[0] in child.classes
         else child
         for child in tree.children
-    )
-    return join(child for child in children if child)
+    ]
+    return join(filter(None, children))
 
 
 def regraft(tree: Tree, random: Random) -> Tree:

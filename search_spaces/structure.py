@@ -6,7 +6,7 @@ attributes and a mix of edits, and then climbs through a batch of edited trees.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, cached_property, partial
 from random import Random
 
 import numpy as np
@@ -38,18 +38,28 @@ class StructureSpace:
         named = ["paper", "attributes"] if self.attributes.values else []
         return ["clustered", *named, "random", "best"]
 
+    def first_trials(self) -> list[dict[str, str]]:
+        return [{"start": start, "linkage": "ward"} for start in self.starts()]
+
+    def add_trial(self, study: optuna.Study, out_of_time: Callable[[], bool] = bool) -> None:
+        known, trial = len(self.costs), study.ask()
+        tree = self.run(trial, out_of_time)
+        trial.set_user_attr("tree", tree.to_nested())
+        trial.set_user_attr("trees_scored", len(self.costs) - known)
+        study.tell(trial, self.score(tree))
+
     def run(self, trial: optuna.Trial, out_of_time: Callable[[], bool] = bool) -> Tree:
         """The best tree that this trial's choices lead to."""
         random = Random(f"{self.seed} {trial.number}")
         linkage = trial.suggest_categorical("linkage", _LINKAGES)
-        cluster = partial(builders.clustered_tree, distances=self.distances, linkage=linkage)
+        cluster = self._clusterers[linkage]
         ranks = {
             name: trial.suggest_float(f"attribute_rank.{number}", 0, 1)
             for number, name in enumerate(self.attributes.values)
         }
         order = sorted(ranks, key=ranks.__getitem__)
-        by_attributes = partial(
-            builders.attribute_tree, attributes=self.attributes, order=order, rest=cluster
+        by_attributes = cache(
+            partial(builders.attribute_tree, attributes=self.attributes, order=order, rest=cluster)
         )
         starts: dict[str, Builder] = {
             "clustered": cluster,
@@ -85,6 +95,11 @@ class StructureSpace:
         if (cost := self.costs.get(tree)) is None:
             cost = self.costs[tree] = self.cost(tree)
         return cost
+
+    @cached_property
+    def _clusterers(self) -> dict[str, Builder]:
+        cluster = partial(builders.clustered_tree, distances=self.distances)
+        return {linkage: cache(partial(cluster, linkage=linkage)) for linkage in _LINKAGES}
 
     def _best_subtree(self, group: Classes, otherwise: Builder) -> Tree:
         if not self.costs:

@@ -1,7 +1,8 @@
 """Trees over classes. A class is a number, and each tree has one canonical form."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Union
 
 Classes = tuple[int, ...]
@@ -17,10 +18,16 @@ class Tree:
 
     classes: Classes
     children: tuple["Tree", ...] = ()
+    split: Split = field(init=False, repr=False, compare=False)
+    _hash: int = field(init=False, repr=False, compare=False)
 
-    @property
-    def split(self) -> Split:
-        return tuple(child.classes for child in self.children)
+    def __post_init__(self) -> None:
+        # An edited tree shares most of its nodes, so these are worked out once for many trees.
+        object.__setattr__(self, "split", tuple([child.classes for child in self.children]))
+        object.__setattr__(self, "_hash", hash(self.children or self.classes))
+
+    def __hash__(self) -> int:
+        return self._hash
 
     def subtrees(self) -> Iterator["Tree"]:
         """Parents come before their children, and left before right."""
@@ -28,7 +35,7 @@ class Tree:
         while waiting:
             tree = waiting.pop()
             yield tree
-            waiting.extend(reversed(tree.children))
+            waiting += tree.children[::-1]
 
     def splits(self) -> list[Split]:
         return [tree.split for tree in self.subtrees() if tree.children]
@@ -50,7 +57,7 @@ def join(children: Iterable[Tree]) -> Tree:
     ordered = tuple(sorted(children, key=lambda child: child.classes[0]))
     if len(ordered) == 1:
         return ordered[0]
-    return Tree(tuple(sorted(label for child in ordered for label in child.classes)), ordered)
+    return Tree(classes_of(tuple([child.classes for child in ordered])), ordered)
 
 
 def fan(classes: Iterable[int]) -> Tree:
@@ -63,4 +70,4 @@ def from_nested(nested: Nested) -> Tree:
 
 
 def classes_of(split: Split) -> Classes:
-    return tuple(sorted(label for side in split for label in side))
+    return tuple(sorted(chain.from_iterable(split)))
