@@ -77,9 +77,12 @@ def _draw_calibration(axes: Axes, confidence: np.ndarray, correct: np.ndarray) -
 
 
 def _draw_front(axes: Axes, front: Sequence[Mapping[str, Any]]) -> None:
-    for kind, label, colour in (("tree", "tree", BLUE), ("flat", "flat ensemble", ORANGE)):
-        points = [(p["cost"], 100 * p["accuracy"]) for p in front if p["kind"] == kind]
-        axes.plot(*zip(*points, strict=True), "o-", color=colour, label=label)
+    flats = [(p["cost"], 100 * p["accuracy"]) for p in front if p["kind"] == "flat"]
+    axes.plot(*zip(*flats, strict=True), ".-", color=ORANGE, label="flat ensemble")
+    trees = [(p["cost"], 100 * p["accuracy"], p["named_share"]) for p in front if p["kind"] == "tree"]
+    costs, accuracies, named = np.array(trees).T
+    label = "trees, the larger the more named"
+    axes.scatter(costs, accuracies, 20 + 250 * named, "none", edgecolors=BLUE, label=label)
     axes.legend(fontsize=8, frameon=False)
     axes.set_ylim(top=min(axes.get_ylim()[1], 100.2))
     axes.set_title("Accuracy against cost, by number of voters", fontsize=10)

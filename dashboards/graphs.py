@@ -42,17 +42,25 @@ class LearnedGraph:
         cosine = (one * other).sum(axis=1) / np.where(lengths > 0, lengths, np.nan)
         return cosine, np.linalg.norm(one - other, axis=1)
 
+    @property
+    def strength(self) -> np.ndarray:
+        """[to, from], over all blocks and partitions."""
+        return np.abs(self.learned).sum(axis=1).mean(axis=0)
+
     def strongest_edges(self) -> list[tuple[int, int, float]]:
-        """(from, to, strength) between different joints, over all blocks and partitions."""
-        strength = np.abs(self.learned).sum(axis=1).mean(axis=0)
-        np.fill_diagonal(strength, 0)
-        order = np.argsort(-strength, axis=None)[:STRONGEST_EDGES]
-        edges = zip(*np.unravel_index(order, strength.shape), strict=True)
-        return [(int(s), int(t), float(strength[t, s])) for t, s in edges if strength[t, s] > 0]
+        return strongest_edges(self.strength)
 
     def node_name(self, node: int) -> str:
         person, joint = divmod(node, len(self.joints))
         return self.joints[joint] + (f" ({person + 1})" if self.people > 1 else "")
+
+
+def strongest_edges(strength: np.ndarray) -> list[tuple[int, int, float]]:
+    """(from, to, strength) between different joints."""
+    strength = strength * (1 - np.eye(len(strength)))
+    order = np.argsort(-strength, axis=None)[:STRONGEST_EDGES]
+    edges = zip(*np.unravel_index(order, strength.shape), strict=True)
+    return [(int(s), int(t), float(strength[t, s])) for t, s in edges if strength[t, s] > 0]
 
 
 def graph_figure(graph: LearnedGraph) -> Figure:
@@ -70,7 +78,9 @@ def graph_figure(graph: LearnedGraph) -> Figure:
         if graph.people > 1:
             for draw in (axes.axhline, axes.axvline):
                 draw(len(graph.joints) - 0.5, color="black", linewidth=0.5)
-    _draw_edges(figure.add_axes((0.02, 0.02, 0.42, 0.46)), graph)
+    body = figure.add_axes((0.02, 0.02, 0.42, 0.46))
+    draw_edges(body, graph.strength, graph.joints, graph.bones, graph.mirror, graph.center)
+    body.set_title("Strongest learned edges, seen from the front", fontsize=9)
     if graph.people > 1:
         titles = ("Cosine of A12 and A21", "Distance of A12 from A21")
         for left, title, values in zip((0.52, 0.78), titles, graph.cross_blocks(), strict=True):
@@ -82,15 +92,23 @@ def graph_figure(graph: LearnedGraph) -> Figure:
     return figure
 
 
-def _draw_edges(axes: Axes, graph: LearnedGraph) -> None:
-    body = joint_places(len(graph.joints), graph.bones, graph.mirror, graph.center, graph.joints)
+def draw_edges(
+    axes: Axes,
+    strengths: np.ndarray,
+    joints: Sequence[str],
+    bones: Sequence[tuple[int, int]],
+    mirror: Sequence[tuple[int, int]],
+    center: int,
+) -> np.ndarray:
+    """Draw the strongest of the [to, from] edges on the skeleton, and give each node's place."""
+    body = joint_places(len(joints), bones, mirror, center, joints)
     apart = np.array([np.ptp(body[:, 0]) + 1.5, 0])
-    people = [body + person * apart for person in range(graph.people)]
-    bones = [person[list(bone)] for person in people for bone in graph.bones]
+    people = [body + person * apart for person in range(len(strengths) // len(joints))]
+    lines = [person[list(bone)] for person in people for bone in bones]
     places = np.concatenate(people)
-    axes.add_collection(LineCollection(bones, colors=GREY, linewidths=2))
+    axes.add_collection(LineCollection(lines, colors=GREY, linewidths=2))
     axes.scatter(places[:, 0], places[:, 1], s=10, color="black", zorder=3)
-    edges = graph.strongest_edges()
+    edges = strongest_edges(strengths)
     for source, target, strength in edges:
         style: dict[str, object] = {
             "arrowstyle": "->",
@@ -99,6 +117,6 @@ def _draw_edges(axes: Axes, graph: LearnedGraph) -> None:
         }
         style |= {"linewidth": 2.2 * (strength / edges[0][2]) ** 2}
         axes.annotate("", tuple(places[target]), tuple(places[source]), arrowprops=style)
-    axes.set_title("Strongest learned edges, seen from the front", fontsize=9)
     axes.set_aspect("equal")
     axes.set_axis_off()
+    return places

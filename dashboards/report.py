@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dashboards.charts import confusion_figure, search_figure
 from dashboards.graphs import LearnedGraph, graph_figure
 from dashboards.images import data_uri
 from dashboards.outline import tree_rows
+from dashboards.pages import page
 
 _MOST_CONFUSIONS = 10
 
@@ -32,12 +32,9 @@ def render(
     rows = list(tree_rows(fold["nodes"], len(classes)))
     # In the tree's order, classes that are confused lie together.
     order = [row["members"][0] for row in rows if row["node"] is None]
-    environment = Environment(
-        loader=PackageLoader("dashboards"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["percent"] = lambda share: "" if share is None else f"{share:.1%}"
     networks = {graph.classes: number for number, graph in enumerate(graphs)}
-    return environment.get_template("report.html.jinja").render(
+    return page(
+        "report.html.jinja",
         search=search,
         result=result,
         fold=fold,

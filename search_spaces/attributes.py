@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from search_spaces.tree import Classes, Split
+from search_spaces.tree import Classes, Split, Tree
 
 TABLES = tuple(sorted(Path(__file__).with_name("attribute_tables").glob("*.csv")))
 """The model-labelled tables of the public datasets."""
@@ -41,6 +41,10 @@ class Attributes:
                 opposite = _OPPOSITES.get(attribute, f"not {attribute}")
                 return tuple(attribute if answer else opposite for answer in answers)
         return None
+
+    def named_share(self, tree: Tree) -> float:
+        splits = tree.splits()
+        return sum(self.side_names(split) is not None for split in splits) / len(splits)
 
 
 def _common_answer(known: Mapping[int, bool], classes: Iterable[int]) -> bool | None:

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field, model_validator
 from search_spaces.dimensions import Section, choice_of, number_of
 
 STREAMS = ("joint", "pose", "bone", "direction", "velocity", "bone_velocity")
+OWN_KINDS = ("scratch", "ms2l")
+"""The nodes that owe nothing to an encoder's training on the labels."""
 
 
 def _known_streams(text: str) -> str:
@@ -20,7 +22,7 @@ Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Weight = Annotated[float, Field(ge=0, le=1000)]
 Positive = Annotated[float, Field(gt=0, le=1000)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Method = Literal["vote", "soft", "hard"]
+Method = Literal["vote", "soft", "hard", "svm", "forest", "attention"]
 
 # Searchable settings. `dimensions.suggest` reads them, so their static type does not matter.
 Weights = Annotated[Any, number_of(Weight)]
@@ -55,6 +57,7 @@ class Size(Section):
 
 
 class NetworkSection(Section):
+    start: str | None
     size: str
     sizes: dict[str, Size] = Field(min_length=1)
     streams: Streams
@@ -115,7 +118,8 @@ class StructuresSection(Section):
 
 
 class NodesSection(Section):
-    kind: Literal["class_aware", "binary", "scratch"]
+    kind: Literal["class_aware", "binary", "scratch", "ms2l"]
+    share: float = Field(ge=0, le=0.5)
     trials: Annotated[int, Field(ge=0)] | None
     max_networks: Count
     shared_blocks: Shares
@@ -124,6 +128,21 @@ class NodesSection(Section):
 
 class FusionSection(Section):
     methods: list[Method] = Field(min_length=1)
+    cost_weight: Weight
+
+
+class StudySection(Section):
+    positive: str | None
+    window_seconds: Positive
+    windows_per_participant: Count
+    scenes: list[str] | None
+    nodes: list[str] | None
+    carried: list[str]
+    kinematics: bool
+    covariates: list[str] | None
+    fusions: list[Literal["logistic", "svm", "forest", "attention"]] = Field(min_length=1)
+    trials: Count
+    permutations: int = Field(ge=0, le=9999)
 
 
 class ResourcesSection(Section):
@@ -133,8 +152,11 @@ class ResourcesSection(Section):
 
 
 class Spec(Section):
+    task: Literal["actions", "dominance", "study"]
+    table: Annotated[int, Field(ge=1, le=5)] | None
     budget: str
     protocol: str | Annotated[list[str], Field(min_length=1)] | None
+    classes: Annotated[list[str], Field(min_length=2)] | None
     attributes: str | None
     seed: int = Field(ge=0, lt=2**31)
     network: NetworkSection
@@ -145,7 +167,17 @@ class Spec(Section):
     structures: StructuresSection
     nodes: NodesSection
     fusion: FusionSection
+    study: StudySection
     resources: ResourcesSection
+
+    @model_validator(mode="after")
+    def _check_together(self) -> "Spec":
+        modes = self.ms2l.mode if isinstance(self.ms2l.mode, list) else [self.ms2l.mode]
+        if self.nodes.kind == "ms2l" and not set(modes) <= {"pretrain", "moving"}:
+            raise ValueError("nodes.kind ms2l needs a pre-training: set ms2l.mode to pretrain")
+        if self.table and (self.table == 5) != (self.task == "study"):
+            raise ValueError("table 5, and no other, is of the task study")
+        return self
 
     def setting(self, name: str) -> Any:
         """The value at a name such as `iam.mode`."""

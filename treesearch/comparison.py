@@ -1,7 +1,5 @@
 """Puts finished searches side by side."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +12,7 @@ from treesearch.searching.folder import SearchFolder
 from treesearch.searching.measures import paired_test
 from treesearch.searching.outcomes import load_outcomes
 from treesearch.searching.summary import TITLES
+from treesearch.spreadsheet import as_csv
 from treesearch.workspace import Workspace, write_output
 
 Row = dict[str, Any]
@@ -43,12 +42,12 @@ def compare(
     for (record, result), test in zip(finished, tests, strict=True):
         row: Row = {"search": record.name, "dataset": record.dataset, "protocol": record.protocol}
         row |= {"seconds": round(record.seconds), "val_log_loss": result.val["fused_log_loss"]}
-        row |= {"test_clips": result.test_clips} | {name: result.test[name] for name in TITLES}
+        row |= {"test_clips": len(test.rows)} | {name: result.test[name] for name in TITLES}
         row |= dict(zip(("fused_low", "fused_high"), result.intervals["fused"], strict=True))
         row |= dict.fromkeys(("shared_clips", "only_this", "only_first", "p_value"))
         rows.append(row)
-        if record.fingerprint != first.fingerprint:
-            warnings.append(f"{record.name} and {first.name} ran on different data.")
+        if record.fingerprint != first.fingerprint or record.spec["task"] != first.spec["task"]:
+            warnings.append(f"{record.name} and {first.name} ran on different data or tasks.")
             continue
         if record.split_digest != first.split_digest:
             warnings.append(f"{record.name} and {first.name} split the data differently.")
@@ -58,21 +57,10 @@ def compare(
             row["shared_clips"], row["p_value"] = len(shared), paired.p_value
             row["only_this"], row["only_first"] = paired.only_first, paired.only_second
     if csv_file:
-        write_output(csv_file, _as_csv(rows))
+        write_output(csv_file, as_csv(rows))
     if latex_file:
         write_output(latex_file, _as_latex(rows))
     return {"searches": rows, "warnings": warnings}
-
-
-def _as_csv(rows: list[Row]) -> str:
-    def cell(value: object) -> object:
-        """A spreadsheet would run text that begins like a formula."""
-        return f"'{value}" if isinstance(value, str) and value[:1] in "=+-@\t\r" else value
-
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([list(rows[0]), *([cell(value) for value in row.values()] for row in rows)])
-    return text.getvalue()
 
 
 def _as_latex(rows: list[Row]) -> str:
@@ -81,7 +69,7 @@ def _as_latex(rows: list[Row]) -> str:
 
     def line(row: Row) -> str:
         fused, low, high, *others = (
-            f"{100 * row[key]:.1f}"
+            "--" if row[key] is None else f"{100 * row[key]:.1f}"
             for key in ("fused", "fused_low", "fused_high", "hard", "flat", "flat_ensemble")
         )
         names = [escaped(row[key]) for key in ("search", "dataset", "protocol")]

@@ -2,12 +2,12 @@
 
 import shlex
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from treesearch.data.verbs import import_dataset
 from treesearch.searching.verbs import search
+from treesearch.study.example import write_interviews
 from treesearch.synthetic import ACTIONS, write_clips
 from treesearch.workspace import Workspace
 
@@ -18,31 +18,43 @@ _ABOUT = (
     f"The clips are synthetic: {len(ACTIONS)} generated actions by {_SUBJECTS} generated bodies. "
     "The accuracy says nothing about real data."
 )
+_PARTICIPANTS = 40
+_ABOUT_ADOS = (
+    "The interviews are synthetic, with a difference between the arms planted in one group. "
+    "They say nothing about autism. Their manifest, to copy from, is {}"
+)
 
 
-def demo(*, workspace: str | Path | None = None) -> dict[str, Any]:
-    """Run everything under the name `demo`. Run again, it shows the same search."""
-    home = Workspace.locate(workspace)
-    print(_ABOUT, file=sys.stderr)
-    with tempfile.TemporaryDirectory() as scratch:
-        clips = Path(scratch)
+def demo(*, ados: bool = False, workspace: str | Path | None = None) -> dict[str, Any]:
+    """Run everything under the name `demo`, or `demo-ados`. Run again, it shows the same search."""
+    home, name = Workspace.locate(workspace), f"{_NAME}-ados" if ados else _NAME
+    clips = home.root / "examples" / name
+    about = _ABOUT_ADOS.format(clips / "manifest.csv") if ados else _ABOUT
+    print(about, file=sys.stderr)
+    if ados:
+        write_interviews(clips, _PARTICIPANTS)
+    else:
         write_clips(clips, _SUBJECTS, _TAKES)
-        manifest, layout = clips / "manifest.csv", clips / "layout.yaml"
-        import_dataset("manifest", manifest, name=_NAME, layout=layout, workspace=home.root)
-        attributes = {"attributes": str(clips / "attributes.csv")}
-        found = search(
-            data=_NAME, name=_NAME, budget=_BUDGET, overrides=attributes, workspace=home.root
-        )
+    manifest, layout = clips / "manifest.csv", clips / "layout.yaml"
+    import_dataset("manifest", manifest, name=name, layout=layout, workspace=home.root)
+    found = search(
+        "ados" if ados else "auto",
+        data=name,
+        name=name,
+        budget=_BUDGET,
+        overrides={} if ados else {"attributes": str(clips / "attributes.csv")},
+        workspace=home.root,
+    )
 
     from treesearch.reporting import report
     from treesearch.tracking.registry import promote
 
-    promoted = promote(_NAME, model=_NAME, workspace=home.root)
+    promoted = promote(name, model=name, workspace=home.root)
     program = sys.argv[0] if Path(sys.argv[0]).stem == "treesearch" else "treesearch"
     return found | {
-        "about": _ABOUT,
+        "about": about,
         "model_uri": promoted["model_uri"],
         "version": promoted["version"],
-        "report": report(_NAME, workspace=home.root)["report"],
+        "report": report(name, workspace=home.root)["report"],
         "ui_command": shlex.join([program, "ui", "--workspace", str(home.root)]),
     }

@@ -5,13 +5,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 
 from treesearch.data.clips import Clip, Skipped
+from treesearch.data.people import MAIN_PERSON
 from treesearch.data.readers import read_for_prediction
+from treesearch.data.readers.times import frame_rate
 from treesearch.errors import UserError
-from treesearch.model.tree_model import TreeModel
+from treesearch.model.study_model import StudyModel, load_any
+from treesearch.model.tree_model import Prediction, TreeModel
+from treesearch.searching.summary import RESEARCH_ONLY
 from treesearch.tracking.client import explained, known_models, open_client
 from treesearch.workspace import Workspace
 
@@ -29,26 +34,38 @@ def predict(
     """Classify each clip of `source`. `model_uri` is `models:/NAME@ALIAS`, `models:/NAME/VERSION`
     or a model's folder. With `explain`, each prediction has its path through the tree."""
     model = load_model(model_uri, Workspace.locate(workspace))
-    predictions: list[dict[str, Any]] = []
+    study = isinstance(model, StudyModel)
     skipped: list[dict[str, str]] = []
-    for batch in _batches(read_for_prediction(format, source, model.layout)):
-        clips = [clip for clip in batch if isinstance(clip, Clip)]
-        skipped += [{"clip": s.clip, "reason": s.reason} for s in batch if isinstance(s, Skipped)]
-        for clip, found in zip(clips, model.predict([c.keypoints for c in clips]), strict=True):
-            row = {"clip": clip.id, "label": found.label, "probability": found.probability}
-            predictions.append(row | {"path": found.explanation} if explain else row)
+
+    def usable() -> Iterator[Clip]:
+        # Where it is the order that is classified, the files' own is meant.
+        default = "" if study else model.main_person
+        for clip in read_for_prediction(format, source, model.layout, default):
+            if isinstance(clip, Clip) and not _has_order(clip, model):
+                clip = Skipped(clip.id, f"This model needs a {MAIN_PERSON} column in a manifest.")
+            if isinstance(clip, Skipped):
+                skipped.append({"clip": clip.clip, "reason": clip.reason})
+            else:
+                yield clip
+
+    found = _pooled(model, usable()) if isinstance(model, StudyModel) else _each(model, usable())
+    predictions = [
+        {"clip": clip, "label": own.label, "probability": own.probability}
+        | ({"path": own.explanation} if explain else {})
+        for clip, own in found
+    ]
     if not predictions:
         reason = f" {skipped[0]['clip']}: {skipped[0]['reason']}" if skipped else ""
         raise UserError(f"{source} holds no clip that can be used.{reason}")
-    return {"predictions": predictions, "skipped": skipped}
+    return {"predictions": predictions, "skipped": skipped} | ({"use": RESEARCH_ONLY} if study else {})
 
 
-def load_model(uri: str, workspace: Workspace) -> TreeModel:
+def load_model(uri: str, workspace: Workspace) -> TreeModel | StudyModel:
     """Reads the model's data with this release's code; the code in the model is not run."""
     if not uri.startswith("models:/"):
         if not Path(uri).is_dir():
             raise UserError(f"{uri!r} is no model. Give models:/NAME@ALIAS, or a model's folder.")
-        return TreeModel.load(Path(uri) / "data" / "model")
+        return load_any(Path(uri) / "data" / "model")
     name, by_alias, alias = uri.removeprefix("models:/").partition("@")
     workspace = workspace.of("model", name.partition("/")[0])
     client, _ = open_client(workspace)
@@ -63,15 +80,40 @@ def load_model(uri: str, workspace: Workspace) -> TreeModel:
     with tempfile.TemporaryDirectory() as scratch:
         with explained(workspace):
             copy = download_artifacts(location, dst_path=scratch, tracking_uri=client.tracking_uri)
-        return TreeModel.load(Path(copy) / "data" / "model")
+        return load_any(Path(copy) / "data" / "model")
 
 
-def _batches(clips: Iterable[Clip | Skipped]) -> Iterator[list[Clip | Skipped]]:
-    batch: list[Clip | Skipped] = []
+def _has_order(clip: Clip, model: TreeModel | StudyModel) -> bool:
+    return not model.main_person or clip.keypoints.shape[1] == 1 or bool(clip.columns.get(MAIN_PERSON))
+
+
+def _each(model: TreeModel, clips: Iterable[Clip]) -> Iterator[tuple[str, Prediction]]:
+    for batch in _batches(clips):
+        found = model.predict([clip.keypoints for clip in batch])
+        yield from zip((clip.id for clip in batch), found, strict=True)
+
+
+def _pooled(model: StudyModel, clips: Iterable[Clip]) -> Iterator[tuple[str, Prediction]]:
+    """Each clip gets its participant's prediction. One without a subject stands alone."""
+    numbers: dict[tuple[str, str], int] = {}
+    ids, totals, people, scenes = [], [], [], []
+    for clip in clips:
+        fps = clip.columns.get("fps")
+        ids.append(clip.id)
+        totals.append(model.totals(clip.keypoints, frame_rate(fps) if fps else None))
+        people.append(numbers.setdefault((clip.subject, "" if clip.subject else clip.id), len(numbers)))
+        scenes.append(clip.columns.get("scene", "").strip())
+    if ids:
+        found = model.conclude(np.array(totals), np.array(people), scenes)
+        yield from zip(ids, (found[person] for person in people), strict=True)
+
+
+def _batches(clips: Iterable[Clip]) -> Iterator[list[Clip]]:
+    batch: list[Clip] = []
     frames = 0
     for clip in clips:
         batch.append(clip)
-        frames += len(clip.keypoints) if isinstance(clip, Clip) else 0
+        frames += len(clip.keypoints)
         if frames >= _BATCH_FRAMES:
             yield batch
             batch, frames = [], 0

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treesearch.searching.folder import SearchFolder
-from treesearch.searching.record import Result, SearchRecord
+from treesearch.searching.record import AnyResult, SearchRecord
 from treesearch.searching.summary import RESEARCH_ONLY, TITLES, verdict
+from treesearch.study import summary as study
+from treesearch.study.result import StudyResult
 from treesearch.workspace import Workspace, write_output
 
 if TYPE_CHECKING:
@@ -26,22 +28,29 @@ def report(
     return {"report": str(write_output(out, path.read_text(encoding="utf-8")) if out else path)}
 
 
-def write_report(folder: SearchFolder, record: SearchRecord, result: Result) -> str:
+def write_report(folder: SearchFolder, record: SearchRecord, result: AnyResult) -> str:
     """Write the report beside the result, and return it. It holds no clip, id or path."""
     # Imported here, so that asking for a report that exists takes no time.
     from dashboards.report import render
+    from dashboards.study import render_study
     from treesearch.searching.outcomes import load_outcomes
 
     results = folder.results(result.number)
-    test = load_outcomes(results, "test", len(result.folds))
-    html = render(
-        record.model_dump(exclude={"result", "tracking_uri"}),
-        result.model_dump() | {"verdict": verdict(result), "titles": TITLES, "use": RESEARCH_ONLY},
-        labels=test.labels,
-        predicted=test.predicted[:, 0],
-        confidence=test.confidence,
-        graphs=_learned_graphs(results / "model"),
-    )
+    search = record.model_dump(exclude={"result", "tracking_uri"})
+    facts = result.model_dump() | {"verdict": verdict(result), "use": RESEARCH_ONLY}
+    if isinstance(result, StudyResult):
+        table = {"titles": study.TITLES, "headings": study.HEADINGS}
+        html = render_study(search, facts | table | {"rows": study.figure_rows(result)})
+    else:
+        test = load_outcomes(results, "test", len(result.folds))
+        html = render(
+            search,
+            facts | {"titles": TITLES},
+            labels=test.labels,
+            predicted=test.predicted[:, 0],
+            confidence=test.confidence,
+            graphs=_learned_graphs(results / "model"),
+        )
     write_output(results / _FILE, html)
     return html
 
@@ -55,7 +64,7 @@ def _learned_graphs(folder: Path) -> list["LearnedGraph"]:
     from treesearch.model.tree_model import TreeModel
 
     model = TreeModel.load(folder)
-    graphs = []
+    graphs, body = [], model.body or model.layout
     for part in (model.encoders[0], *model.nodes):
         blocks = model.network(part).graph_blocks()
         graphs.append(
@@ -65,10 +74,10 @@ def _learned_graphs(folder: Path) -> list["LearnedGraph"]:
                     [(block.graph() - block.fixed).detach().numpy() for block in blocks]
                 ),
                 fixed=blocks[0].fixed.numpy(),
-                joints=model.layout.joints,
-                bones=model.layout.bones,
-                mirror=model.layout.mirror,
-                center=model.layout.center,
+                joints=body.joints,
+                bones=body.bones,
+                mirror=body.mirror,
+                center=body.center,
             )
         )
     return graphs

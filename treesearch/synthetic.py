@@ -1,7 +1,7 @@
 """Generated clips of articulated skeletons, whose classes differ in the paper's attributes."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -85,12 +85,16 @@ def write_clips(folder: Path, subjects: int, takes: int, seed: int = 0) -> None:
                 path = f"clip{len(rows):04}.npy"
                 np.save(folder / path, _clip(action, build, vigour, random))
                 rows.append([path, name, f"s{subject + 1}"])
-    _write_table(folder / "manifest.csv", rows)
+    write_table(folder / "manifest.csv", rows)
     answers = {True: "yes", False: "no", None: ""}
     table = [
         [name, *map(answers.__getitem__, a.attributes().values())] for name, a in ACTIONS.items()
     ]
-    _write_table(folder / "attributes.csv", [["class", *ACTIONS["wave"].attributes()], *table])
+    write_table(folder / "attributes.csv", [["class", *ACTIONS["wave"].attributes()], *table])
+    write_layout(folder / "layout.yaml")
+
+
+def write_layout(path: Path) -> None:
     layout = {
         "joints": _JOINTS,
         "bones": [[parent, joint] for joint, (parent, _) in _BODY.items() if parent != joint],
@@ -98,7 +102,7 @@ def write_clips(folder: Path, subjects: int, takes: int, seed: int = 0) -> None:
         "center": "torso",
         "up": "y",
     }
-    (folder / "layout.yaml").write_text(yaml.safe_dump(layout), encoding="utf-8")
+    path.write_text(yaml.safe_dump(layout), encoding="utf-8")
 
 
 def _clip(
@@ -109,23 +113,29 @@ def _clip(
     phase = ((times - start) / length).clip(0, 1)
     held = np.minimum(1, 1.8 * np.sin(np.pi * phase))
     swung = held * np.sin(2 * np.pi * (random.uniform(2, 3.5) * phase + random.random()))
-    people = [_person(action.moves, vigour * held, vigour * swung, build, random)]
+    people = [person(action.moves, vigour * held, vigour * swung, build, random)]
     if action.partner:
-        other = _person(action.partner, held, swung, build * random.uniform(0.9, 1.1), random)
+        other = person(action.partner, held, swung, build * random.uniform(0.9, 1.1), random)
         people.append(other * [-1, 1, -1] + [0, 0, random.uniform(0.9, 1.3)])
+    return in_camera(np.stack(people, axis=1), random)
+
+
+def in_camera(people: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """As a noisy depth camera sees them, from somewhere."""
     camera = Rotation.from_euler("yx", [random.uniform(-1.2, 1.2), random.uniform(-0.15, 0.15)])
-    points = np.stack(people, axis=1) @ camera.as_matrix().T + [random.uniform(-1, 1), 0, 3]
+    points = people @ camera.as_matrix().T + [random.uniform(-1, 1), 0, 3]
     return (points + random.normal(0, _SENSOR_NOISE, points.shape)).astype(np.float32)
 
 
-def _person(
+def person(
     moves: Moves,
     held: np.ndarray,
     swung: np.ndarray,
-    build: np.ndarray,
+    build: np.ndarray | float,
     random: np.random.Generator,
 ) -> np.ndarray:
     """(frames, joints, 3), by forward kinematics from each joint's angles."""
+    build = np.broadcast_to(build, (len(_JOINTS), 1))
     cycles, shifts = random.uniform(0, 1.5, (2, len(_JOINTS), 1, 3))
     times = np.linspace(0, 1, len(held))[:, None]
     angles = _FIDGET * random.random(cycles.shape) * np.sin(2 * np.pi * (cycles * times + shifts))
@@ -142,6 +152,6 @@ def _person(
     return np.stack(list(places.values()), axis=1)
 
 
-def _write_table(path: Path, rows: list[list[str]]) -> None:
+def write_table(path: Path, rows: Sequence[Sequence[object]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)

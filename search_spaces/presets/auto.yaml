@@ -2,12 +2,16 @@
 # Every spec is laid over this one, or over the preset that its `extends` key names. Where a key
 # is searchable, one value fixes it, a list gives choices, and {low, high, log} gives a range.
 
+task: actions       # or dominance, or study (see the presets dominance and ados)
+table: null         # 1 to 5: run that table of the paper (see the presets table1 to table5)
 budget: 10m
 protocol: null      # null: the dataset's standard one; a list: the first that it offers
+classes: null       # a list of the classes to search; null: all
 attributes: null    # a table of class attributes; null: a shipped one, if the classes match
 seed: 0
 
 network:
+  start: null       # a finished search, on any dataset, whose first encoder is fine-tuned
   size: auto        # the largest of `sizes`, in this order, that the budget can train well
   sizes:
     tiny: {widths: [32, 48, 64], strides: [1, 2, 1], frames: 24, frames_per_token: 3, kernel: 5, depthwise: true}
@@ -84,16 +88,31 @@ structures:
   cohesion_weight: 2    # how much it matters that the classes under a node are alike
 
 nodes:
-  kind: class_aware # or the paper's: binary (from an encoder) or scratch
+  kind: class_aware # or the paper's: binary (from an encoder), scratch or ms2l
+  share: 0.08       # of the time
   trials: null      # at most this many in all; null: as many as the budget buys, up to 30 a node
   max_networks: 2   # nodes of a tree that get a network of their own
   shared_blocks: {low: 0, high: 0.8}    # searchable: share of the encoder's blocks left as it is
   learning_rate: {low: 0.003, high: 0.04, log: true}    # searchable
 
 fusion:
-  methods: [vote, soft]   # and hard; a later one must clearly beat the first on validation data
+  methods: [vote, soft]   # and hard, svm, forest, attention; a later one must clearly beat the first
+  cost_weight: 0    # validation log-loss that one flat model's prediction time must win back
+
+study:              # for the task study
+  positive: null    # the label that sensitivity counts; null: told by its name
+  window_seconds: 4
+  windows_per_participant: 100    # at most, spread evenly
+  scenes: null      # the values of the scene column to use; null: all, for Optuna to choose from
+  nodes: null       # yes-or-no columns to learn; null: those that vary within participants
+  carried: []       # nodes of other searches, as SEARCH/SIDE, such as ntu/symmetric
+  kinematics: true  # a node of posture and speed statistics
+  covariates: null  # columns for the confound baseline; null: all that are not nodes
+  fusions: [logistic, svm, forest, attention]
+  trials: 40        # of nodes, scenes and fusion, in each fold
+  permutations: 0   # repeat the whole study so often on shuffled labels
 
 resources:          # of each worker
   workers: null     # null: as many as fit
   cpus: 1
-  gpus: null        # null: 1 if the cluster has GPUs; a fraction packs several networks on one
+  gpus: null        # a fraction packs several on one GPU; null: 1, or 0.25 on small data

@@ -85,5 +85,7 @@ def _show_predictions(_: Console, facts: Facts) -> None:
     for row in facts["predictions"]:
         cells = (row["clip"], row["label"], f"{row['probability']:.3f}", row.get("path"))
         print("\t".join(filter(None, cells)))
+    if "use" in facts:
+        print(facts["use"], file=sys.stderr)
     for row in facts["skipped"]:
         print(f"Skipped {row['clip']}: {row['reason']}", file=sys.stderr)

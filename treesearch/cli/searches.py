@@ -13,9 +13,15 @@ commands = typer.Typer()
 
 
 @commands.command()
-def demo(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
+def demo(
+    ados: Annotated[
+        bool, typer.Option("--ados", help="A study of generated interviews instead.")
+    ] = False,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Import, search, promote and report on generated clips, in under 3 minutes."""
-    respond(lambda: treesearch.demo(workspace=workspace), show_demo, as_json)
+    respond(lambda: treesearch.demo(ados=ados, workspace=workspace), show_demo, as_json)
 
 
 @commands.command()

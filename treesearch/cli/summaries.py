@@ -1,5 +1,7 @@
 """How searches are printed."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
@@ -24,7 +26,7 @@ def show_estimate(console: Console, facts: Facts) -> None:
 def show_demo(console: Console, facts: Facts) -> None:
     show_search(console, facts)
     console.print(f"\n{facts['about']}")
-    console.print(f"The tree is registered as {facts['model_uri']}")
+    console.print(f"The model is registered as {facts['model_uri']}")
     console.print(f"The report is {facts['report']}")
     console.print(f"To compare the runs in the MLflow UI: {facts['ui_command']}")
 
@@ -42,8 +44,6 @@ def show_searches(console: Console, facts: Facts) -> None:
 
 
 def show_search(console: Console, facts: Facts) -> None:
-    from treesearch.searching.summary import TITLES
-
     console.print(
         f"Search {facts['name']} on {facts['dataset']} ({facts['protocol']}): {facts['state']}, "
         f"{duration(facts['seconds'])} of {duration(facts['budget'])}",
@@ -55,8 +55,52 @@ def show_search(console: Console, facts: Facts) -> None:
     )
     if facts["progress"]:
         console.print(facts["progress"])
-    if not facts["test"]:
-        return
+    if "table" in facts:
+        _show_table(console, facts["table"])
+    elif "figure_rows" in facts:
+        _show_study(console, facts)
+    elif facts["test"]:
+        _show_tree(console, facts)
+
+
+def _show_table(console: Console, facts: Facts) -> None:
+    console.print(f"\n{facts['title']}, on test data", style="bold")
+    cells = [["", *facts["columns"]]] + [
+        [name, *("" if value is None else f"{value:.1%}" for value in values)]
+        for name, values in facts["rows"].items()
+    ]
+    _print_rows(console, cells)
+    console.print(f"The columns are the searches {', '.join(facts['searches'])}.")
+
+
+def _show_study(console: Console, facts: Facts) -> None:
+    from treesearch.study.summary import HEADINGS
+
+    (negative, positive), final = facts["classes"], facts["final"]
+    scenes = ", ".join(filter(None, final["scenes"])) or "all"
+    console.print(
+        f"\n{facts['participants'][1]} participants labelled {positive} (positive), and "
+        f"{facts['participants'][0]} labelled {negative}. Cross-validated, with 95% intervals:"
+    )
+    _print_rows(console, list(zip(["", *HEADINGS], *facts["figure_rows"], strict=True)))
+    by_fold = ", ".join(f"{fold['balanced_accuracy']:.1%}" for fold in facts["folds"])
+    console.print(f"Balanced accuracy by fold: {by_fold}")
+    console.print(f"Nodes: {', '.join(final['nodes'])}. Scenes: {scenes}. Fusion: {final['fusion']}.")
+    console.print("\n".join(filter(None, [*facts["verdict"], facts["note"], facts["use"]])))
+
+
+def _print_rows(console: Console, rows: Sequence[Sequence[str]]) -> None:
+    table = Table(box=None)
+    for heading in rows[0]:
+        table.add_column(heading, overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*row)
+    console.print(table)
+
+
+def _show_tree(console: Console, facts: Facts) -> None:
+    from treesearch.searching.summary import TITLES
+
     folds = facts["folds"]
     whose = f" of {folds[-1]['name']}" if len(folds) > 1 else ""
     console.print(f"\nThe tree{whose}, with each node's test accuracy (* has its own network):")

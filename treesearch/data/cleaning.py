@@ -19,12 +19,12 @@ class LayoutMismatch(UserError):
     """The data holds another skeleton than the layout describes."""
 
 
-def clean_clip(keypoints: ArrayLike, layout: Layout) -> np.ndarray:
+def clean_clip(keypoints: ArrayLike, layout: Layout, main: str = "") -> np.ndarray:
     """Return a new float32 array (frames, 1 or 2 people, joints, axes), the main actor first.
 
     `keypoints` is (frames, people, joints, axes) or (frames, joints, axes). Joints that were not
     seen become NaN on every axis, and frames with nobody in them are cut from both ends.
-    Cleaning a clean clip changes nothing.
+    `main` says who goes first, as in `choose_people`. Cleaning a clean clip changes nothing.
     """
     raw = with_people_axis(keypoints)
     if raw.shape[2:] != (len(layout.joints), len(layout.axes)):
@@ -39,7 +39,7 @@ def clean_clip(keypoints: ArrayLike, layout: Layout) -> np.ndarray:
     bodies[_missing(bodies, layout)] = np.nan
     if not presence(bodies).any():
         raise UserError("Nobody is in any frame: every joint is zero or missing.")
-    people = choose_people(bodies, layout)
+    people = choose_people(bodies, layout, main)
     occupied = np.flatnonzero(presence(people).any(axis=1))
     return np.ascontiguousarray(people[occupied[0] : occupied[-1] + 1])
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from treesearch.data.cleaning import LayoutMismatch, clean_clip
 from treesearch.data.layout import Layout
+from treesearch.data.people import MAIN_PERSON
 
 DAMAGED_ZIP = (BadZipFile, zlib.error, EOFError, NotImplementedError)
 DAMAGED_ARRAY = (ValueError, EOFError, SyntaxError, TokenError, TypeError)
@@ -41,7 +42,8 @@ class Clip:
     def loaded(self, load: Callable[[], np.ndarray], layout: Layout) -> "Clip | Skipped":
         """This clip with its keypoints read and cleaned, or the reason why that failed."""
         try:
-            return replace(self, keypoints=clean_clip(load(), layout))
+            main = self.columns.get(MAIN_PERSON, "")
+            return replace(self, keypoints=clean_clip(load(), layout, main))
         except UNREADABLE as error:
             return self.skipped(error)
 

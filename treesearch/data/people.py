@@ -10,6 +10,11 @@ import numpy as np
 
 from treesearch.data.layout import Layout
 from treesearch.data.tracks import follow_crowd, untangle_pair
+from treesearch.errors import UserError
+
+MAIN_PERSON = "main_person"
+"""The manifest's column that tells who goes first, by one of `POSITIONS`."""
+POSITIONS = ("first", "second", "left", "right", "taller", "shorter")
 
 # A body seen this briefly beside a lasting one is a false detection. Keyed by dimensions.
 _FLICKER_FRAMES = {2: 3, 3: 11}
@@ -35,8 +40,37 @@ def presence(bodies: np.ndarray) -> np.ndarray:
     return ~np.isnan(bodies[..., 0]).all(axis=2)
 
 
-def choose_people(bodies: np.ndarray, layout: Layout) -> np.ndarray:
-    """Keep at most two people, each in one slot throughout, the more prominent first."""
+def choose_people(bodies: np.ndarray, layout: Layout, main: str = "") -> np.ndarray:
+    """Keep at most two people, each in one slot throughout.
+
+    The first is the one at the position `main`, or else the more prominent.
+    """
+    if main in ("first", "second"):
+        return _as_listed(bodies, main)
+    people = _by_prominence(bodies, layout)
+    if not main or people.shape[1] == 1:
+        return people
+    points = people[..., : layout.dimensions].swapaxes(0, 1)
+    if main in ("taller", "shorter"):
+        starts, ends = np.array(layout.bones, int).reshape(-1, 2).T
+        points = np.linalg.norm(points[:, :, starts] - points[:, :, ends], axis=-1, keepdims=True)
+    one, other = (np.nanmean(person[..., 0]) for person in points)
+    return people if (one < other) == (main in ("left", "shorter")) else people[:, ::-1]
+
+
+def _as_listed(bodies: np.ndarray, main: str) -> np.ndarray:
+    """The file's order is trusted, so nobody is followed from slot to slot."""
+    slot, seen = POSITIONS.index(main), np.flatnonzero(presence(bodies).any(axis=0)).tolist()
+    if slot not in seen:
+        raise UserError(f"{MAIN_PERSON} is {main}, and no {main} person is in any frame.")
+    if len(seen) > 2:
+        raise UserError(
+            f"{MAIN_PERSON} is {main}, among {len(seen)} bodies. Give left, right, taller or shorter."
+        )
+    return bodies[:, [slot, *(other for other in seen if other != slot)]]
+
+
+def _by_prominence(bodies: np.ndarray, layout: Layout) -> np.ndarray:
     if bodies.shape[1] == 1:
         return bodies
     bodies = _without_repeats(bodies)

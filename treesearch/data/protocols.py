@@ -70,6 +70,21 @@ def split(dataset: Dataset, protocol: str | None = None) -> Protocol:
     return Protocol(name, " ".join(filter(None, dict.fromkeys(splitter.notes))), tuple(folds))
 
 
+def unlabelled_for(dataset: Dataset, protocol: Protocol) -> tuple[np.ndarray, ...]:
+    """For each fold, the unlabelled clips that share no subject, recording or copy with its
+    validation or test clips, and that the source does not itself hold out."""
+    free = dataset.labels < 0
+    if not free.any():
+        return (np.flatnonzero(free),) * len(protocol.folds)
+    for sides in dataset.splits.values():
+        free &= ~np.isin(sides, ("val", "test"))
+    groups = joined_groups(dataset.copies, len(dataset), dataset.subjects, dataset.recordings)
+    return tuple(
+        np.flatnonzero(free & ~np.isin(groups, groups[np.union1d(fold.val, fold.test)]))
+        for fold in protocol.folds
+    )
+
+
 def _fold_names(names: list[str]) -> list[str]:
     return [name for name in names if re.fullmatch(r"fold\d+", name)]
 

@@ -1,25 +1,33 @@
 """Turns the votes of networks and heads into a decision at each node, and those into a class."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from search_spaces.tree import Classes, Split, Tree, classes_of
+from treesearch.model.stackers import Stacker
 
-Method = Literal["vote", "soft", "hard"]
+Method = Literal["vote", "soft", "hard", "svm", "forest", "attention"]
+
+_LEAST_LOG_PROBABILITY = -12.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fusion:
     method: Method
     """`soft` multiplies the nodes' own probabilities down the tree, `hard` follows the likelier
-    child, and `vote` is `soft` with the encoders and the ancestors' networks voting too."""
+    child, and `vote` is `soft` with the encoders and the ancestors' networks voting too.
+    The others are stackers, which classify the nodes' probabilities under `vote`."""
     head_weight: float = 0.0
     network_weight: float = 0.0
     """In a vote, beside 1 for the encoders together."""
     temperature: float = 1.0
+
+    @property
+    def votes(self) -> bool:
+        return self.method not in ("soft", "hard")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +59,17 @@ class Routing:
     tree: Tree
     decisions: Mapping[Split, np.ndarray]
     """(clips, children) log-probabilities at each node."""
+    stacked: np.ndarray | None = None
+    """A stacker's log-probabilities."""
 
     def log_probabilities(self) -> np.ndarray:
-        """(clips, classes): the product along each class's path."""
-        return self._along_paths(self.decisions)
+        """(clips, classes): the stacker's, or the product along each class's path."""
+        return self._along_paths(self.decisions) if self.stacked is None else self.stacked
+
+    def score_vector(self, kind: str) -> np.ndarray:
+        """What a stacker reads: every side of every node. Attention adds logarithms."""
+        sides = np.concatenate(list(self.decisions.values()), axis=1)
+        return sides.clip(min=_LEAST_LOG_PROBABILITY) if kind == "attention" else np.exp(sides)
 
     def scores(self, hard: bool) -> np.ndarray:
         """(clips, classes), greatest at the prediction. Hard routing counts the wrong turns."""
@@ -94,8 +109,11 @@ def route(tree: Tree, evidence: Evidence, temperature: float) -> Routing:
     )
 
 
-def fuse(tree: Tree, votes: Votes, fusion: Fusion) -> Routing:
-    return route(tree, gather(tree, votes, fusion), fusion.temperature)
+def fuse(tree: Tree, votes: Votes, fusion: Fusion, stacker: Stacker | None = None) -> Routing:
+    routing = route(tree, gather(tree, votes, fusion), fusion.temperature)
+    if not stacker:
+        return routing
+    return replace(routing, stacked=log_softmax(stacker(routing.score_vector(stacker.kind))))
 
 
 def decide(logits: np.ndarray, sides: Split) -> np.ndarray:
@@ -123,7 +141,7 @@ def _node_evidence(
 ) -> tuple[np.ndarray, Split]:
     classes, sides = classes_of(split), columns_of(split)
     head = votes.heads[classes]
-    if fusion.method != "vote":
+    if not fusion.votes:
         if split in votes.networks:
             return votes.networks[split], one_each(tuple(range(len(split))))
         own = votes.networks.get(one_each(classes))

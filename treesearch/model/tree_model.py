@@ -10,12 +10,14 @@ import numpy as np
 import torch
 
 from search_spaces.tree import Classes, Split, Tree, classes_of, from_nested
+from trainables.graph import Skeleton
 from trainables.network import Architecture, Network
 from trainables.scoring import score
 from treesearch.data.layout import Layout
 from treesearch.model.folder import Weights, read_facts, read_weights, write_folder
 from treesearch.model.fusion import Fusion, Head, Votes, fuse
 from treesearch.model.preprocessing import prepare, skeleton_of
+from treesearch.model.stackers import Stacker
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +27,28 @@ class NetworkPart:
     weights: Weights
     shared_blocks: int = 0
     """A node network's blocks that are the first encoder's."""
+
+    @classmethod
+    def of(cls, facts: dict[str, Any], weights: Weights) -> "NetworkPart":
+        return cls(
+            architecture=Architecture.from_dict(facts["architecture"]),
+            groups=tuple(map(tuple, facts["groups"])),
+            weights=weights,
+            shared_blocks=facts["shared_blocks"],
+        )
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "architecture": asdict(self.architecture),
+            "groups": self.groups,
+            "shared_blocks": self.shared_blocks,
+        }
+
+    def network(self, skeleton: Skeleton) -> Network:
+        with torch.random.fork_rng(devices=[]):
+            network = Network(skeleton, self.architecture, len(self.groups))
+        network.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()})
+        return network
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,22 +75,31 @@ class TreeModel:
     encoders: Sequence[NetworkPart]
     nodes: Sequence[NetworkPart]
     heads: Mapping[Classes, Head]
+    stacker: Stacker | None = None
+    body: Layout | None = None
+    """The layout that the networks see, if they were first trained on another."""
+
+    @property
+    def main_person(self) -> str:
+        """`first` if the people's order in a clip must be kept, since it is what is classified."""
+        return "first" if self.encoders[0].architecture.focus == "difference" else ""
 
     def predict(self, clips: Sequence[np.ndarray]) -> list[Prediction]:
         """Classify clips that have been through `clean_clip`."""
         if not clips:
             return []
         prepared = prepare(clips, len(clips), self.layout, self.people, self.stored_frames)
-        routing = fuse(self.tree, self._votes(torch.from_numpy(prepared)), self.fusion)
+        routing = fuse(self.tree, self._votes(torch.from_numpy(prepared)), self.fusion, self.stacker)
         labels = routing.scores(hard=self.fusion.method == "hard").argmax(axis=1).tolist()
         chances = {split: np.exp(decision) for split, decision in routing.decisions.items()}
+        probabilities = np.exp(routing.log_probabilities())
         predictions = []
         for clip, label in enumerate(labels):
             path = [
                 (self.side_names[split][side], float(chances[split][clip, side]))
                 for split, side in self._paths[label]
             ]
-            probability = float(np.prod([chance for _, chance in path]))
+            probability = float(probabilities[clip, label])
             predictions.append(Prediction(self.classes[label], probability, path))
         return predictions
 
@@ -74,19 +107,21 @@ class TreeModel:
         splits = self.tree.splits()
         facts = {
             "layout": asdict(self.layout),
+            "body": self.body and asdict(self.body),
             "people": self.people,
             "stored_frames": self.stored_frames,
             "classes": self.classes,
             "tree": self.tree.to_nested(),
             "side_names": [self.side_names[split] for split in splits],
             "fusion": asdict(self.fusion),
-            "encoders": [_describe(part) for part in self.encoders],
-            "nodes": [_describe(part) for part in self.nodes],
+            "encoders": [part.facts() for part in self.encoders],
+            "nodes": [part.facts() for part in self.nodes],
         }
         owners: dict[str, Iterable[Weights]] = {
             "encoders": (part.weights for part in self.encoders),
             "nodes": (part.weights for part in self.nodes),
             "heads": (asdict(self.heads[classes_of(split)]) for split in splits),
+            "stacker": [self.stacker.arrays] if self.stacker else [],
         }
         weights = {f"{kind}.{n}": w for kind, each in owners.items() for n, w in enumerate(each)}
         write_folder(folder, facts, weights)
@@ -94,13 +129,14 @@ class TreeModel:
     @classmethod
     def load(cls, folder: Path) -> "TreeModel":
         facts, weights = read_facts(folder), read_weights(folder)
-        tree = from_nested(facts["tree"])
+        tree, arrays = from_nested(facts["tree"]), weights.get("stacker.0")
         encoders, nodes = (
-            [_part(part, weights[f"{kind}.{number}"]) for number, part in enumerate(facts[kind])]
+            [NetworkPart.of(part, weights[f"{kind}.{n}"]) for n, part in enumerate(facts[kind])]
             for kind in ("encoders", "nodes")
         )
         return cls(
             layout=Layout.from_dict(facts["layout"]),
+            body=facts["body"] and Layout.from_dict(facts["body"]),
             people=facts["people"],
             stored_frames=facts["stored_frames"],
             classes=tuple(facts["classes"]),
@@ -113,14 +149,11 @@ class TreeModel:
                 classes_of(split): Head(**weights[f"heads.{number}"])
                 for number, split in enumerate(tree.splits())
             },
+            stacker=Stacker(facts["fusion"]["method"], arrays) if arrays else None,
         )
 
     def network(self, part: NetworkPart) -> Network:
-        skeleton = skeleton_of(self.layout, self.people)
-        with torch.random.fork_rng(devices=[]):
-            network = Network(skeleton, part.architecture, len(part.groups))
-        network.load_state_dict({name: torch.tensor(w) for name, w in part.weights.items()})
-        return network
+        return part.network(skeleton_of(self.layout, self.people))
 
     @cached_property
     def _networks(self) -> tuple[list[Network], list[tuple[Network, int]]]:
@@ -147,20 +180,3 @@ class TreeModel:
                 p.groups: scores.logits for p, scores in zip(self.nodes, nodes, strict=True)
             },
         )
-
-
-def _describe(part: NetworkPart) -> dict[str, Any]:
-    return {
-        "architecture": asdict(part.architecture),
-        "groups": part.groups,
-        "shared_blocks": part.shared_blocks,
-    }
-
-
-def _part(facts: dict[str, Any], weights: Weights) -> NetworkPart:
-    return NetworkPart(
-        architecture=Architecture.from_dict(facts["architecture"]),
-        groups=tuple(map(tuple, facts["groups"])),
-        weights=weights,
-        shared_blocks=facts["shared_blocks"],
-    )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from treesearch.model.fusion import (
     one_each,
     route,
 )
+from treesearch.model.stackers import Stacker, StackerKind
 from treesearch.searching.context import Member
 from treesearch.searching.heads import HeadFitter
 from treesearch.searching.measures import (
@@ -28,9 +30,12 @@ from treesearch.searching.measures import (
     flat_temperature,
     some_of,
 )
+from treesearch.searching.stacking import Stacking
 
 # (head, node networks) beside 1 for the encoders. The first is kept unless clearly beaten.
 _VOTE_WEIGHTS = ((0.15, 0.15), (0.0, 0.0), (0.15, 0.0), (0.3, 0.5))
+STACKERS = ("svm", "forest", "attention")
+_STACKER_FOLDS = 4
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,6 +47,15 @@ class Candidate:
     encoders: Sequence[Member]
     nodes: Sequence[Member]
     heads: Mapping[Classes, Head]
+    stacker: Stacker | None = None
+    cross_fitted: np.ndarray | None = None
+    """Stands in for the stacker's output while the clips are those that it was fitted on."""
+
+    @property
+    def cost(self) -> float:
+        """Of a prediction, in flat models."""
+        blocks = len(self.encoders[0].job.architecture.widths)
+        return len(self.encoders) + sum(1 - n.job.shared_blocks / blocks for n in self.nodes)
 
     @property
     def seconds(self) -> float:
@@ -56,7 +70,10 @@ class Candidate:
         )
 
     def routing(self, clips: slice = slice(None)) -> Routing:
-        return fuse(self.tree, self.votes(clips), self.fusion)
+        if self.cross_fitted is None:
+            return fuse(self.tree, self.votes(clips), self.fusion, self.stacker)
+        routing = fuse(self.tree, self.votes(clips), self.fusion)
+        return replace(routing, stacked=self.cross_fitted[clips])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -105,13 +122,13 @@ def best_fusions(
         nodes = [member for member in networks.values() if member.job.groups in usable]
         heads = fit_heads(tree, fitter)
         options = [
-            _calibrated(
+            calibrated(
                 Candidate(
                     tree=tree,
                     fusion=fusion,
-                    encoders=voters if fusion.method == "vote" else voters[:1],
+                    encoders=voters if fusion.votes else voters[:1],
                     nodes=nodes[:most_networks]
-                    if fusion.method != "vote" or fusion.network_weight
+                    if not fusion.votes or fusion.network_weight
                     else [],
                     heads=heads,
                 ),
@@ -136,24 +153,40 @@ def with_baselines(candidate: Candidate, ranked: Sequence[Member], labels: np.nd
     )
 
 
-def _fusions(methods: Sequence[Method]) -> list[Fusion]:
-    return [
-        Fusion(method=method, head_weight=head, network_weight=network)
-        for method in methods
-        for head, network in (_VOTE_WEIGHTS if method == "vote" else [(0.0, 0.0)])
-    ]
-
-
-def _calibrated(candidate: Candidate, labels: np.ndarray) -> tuple[Candidate, np.ndarray]:
+def calibrated(candidate: Candidate, labels: np.ndarray) -> tuple[Candidate, np.ndarray]:
+    """With its temperature and its stacker fitted, and its loss on each of `some_of` the clips."""
     clips = some_of(labels)
-    evidence, labels = (
-        gather(candidate.tree, candidate.votes(clips), candidate.fusion),
-        labels[clips],
-    )
+    evidence = gather(candidate.tree, candidate.votes(clips), candidate.fusion)
 
     def log_probabilities(temperature: float) -> np.ndarray:
         return route(candidate.tree, evidence, temperature).log_probabilities()
 
-    temperature = fit_temperature(log_probabilities, labels)
-    calibrated = replace(candidate, fusion=replace(candidate.fusion, temperature=temperature))
-    return calibrated, clip_losses(log_probabilities(temperature), labels)
+    temperature = fit_temperature(log_probabilities, labels[clips])
+    candidate = replace(candidate, fusion=replace(candidate.fusion, temperature=temperature))
+    if candidate.fusion.method not in STACKERS:
+        return candidate, clip_losses(log_probabilities(temperature), labels[clips])
+    stacker, cross_fitted = _stacked(candidate.routing(), candidate.fusion.method, labels)
+    candidate = replace(candidate, stacker=stacker, cross_fitted=cross_fitted)
+    return candidate, clip_losses(cross_fitted, labels)[clips]
+
+
+def _fusions(methods: Sequence[Method]) -> list[Fusion]:
+    weights = {"vote": _VOTE_WEIGHTS} | dict.fromkeys(STACKERS, _VOTE_WEIGHTS[:1])
+    return [
+        Fusion(method=method, head_weight=head, network_weight=network)
+        for method in methods
+        for head, network in weights.get(method, [(0.0, 0.0)])
+    ]
+
+
+def _stacked(routing: Routing, kind: str, labels: np.ndarray) -> tuple[Stacker, np.ndarray]:
+    """No network has trained on the validation clips, so their scores are out of sample."""
+    splits, classes = list(routing.decisions), routing.tree.classes
+    stacking = Stacking(
+        kind=cast(StackerKind, kind),
+        nodes=np.repeat(range(len(splits)), [len(split) for split in splits]),
+        # With these weights, attention starts out as the product along each path.
+        prior=np.array([np.isin(classes, side) for split in splits for side in split], float),
+    )
+    folds = np.argsort(labels, kind="stable").argsort() % _STACKER_FOLDS
+    return stacking.fit(routing.score_vector(kind), labels, folds)

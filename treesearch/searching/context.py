@@ -1,8 +1,9 @@
 """What the stages of a search work with."""
 
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +23,7 @@ from treesearch.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from treesearch.cluster.workers import Workers
+    from treesearch.searching.borrowing import Loan
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -39,6 +41,7 @@ class Context:
     tracker: Tracker
     progress: Progress
     clock: Clock
+    stopping: threading.Event = field(default_factory=threading.Event)
 
     def study(
         self,
@@ -72,6 +75,7 @@ class Context:
                     for future in done:
                         future.result()
             except BaseException:
+                self.stopping.set()
                 self.workers.close()
                 raise
 
@@ -91,6 +95,7 @@ class FoldContext(Context):
     name: str
     taxonomy: Taxonomy
     subsets: Subsets
+    loan: "Loan | None" = None
 
     def labels(self, subset: str) -> np.ndarray:
         return self.clips.labels[self.clips.subsets[subset]]

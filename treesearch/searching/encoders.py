@@ -20,6 +20,7 @@ from treesearch.searching.trials import member_of, run_trial
 _LEAST_SHARE_LEFT = 0.6
 _MOST_STARTUP_TRIALS = 10
 _MOST_FAILURES = 5
+_LONGEST_WAIT = 5.0
 
 
 def encoder_study(context: FoldContext, plan: Plan) -> optuna.Study:
@@ -31,7 +32,10 @@ def encoder_study(context: FoldContext, plan: Plan) -> optuna.Study:
     return context.study(f"{context.name}/encoders", known_good, max(startup, 2), pruner)
 
 
-def search_encoders(context: FoldContext, plan: Plan, study: optuna.Study) -> None:
+def search_encoders(
+    context: FoldContext, plan: Plan, study: optuna.Study, later: Callable[[], object] | None = None
+) -> None:
+    """`later` is begun early if workers would otherwise wait long for the last trials."""
     spec, labels = context.spec, context.labels(context.subsets.val)
     end = plan.ends["encoders"]
 
@@ -60,9 +64,14 @@ def search_encoders(context: FoldContext, plan: Plan, study: optuna.Study) -> No
         for best in completed(study)[:1]:
             context.progress.best("encoder", best.user_attrs["accuracy"], best.values[0])
 
-    def next_trial() -> Callable[[], None] | None:
+    def next_trial() -> Callable[[], object] | None:
+        nonlocal later
         if not wants_another():
-            return None
+            waiting = end - context.clock.used > _LONGEST_WAIT and not spec.encoders.trials
+            if not (waiting and len(completed(study)) >= plan.voters):
+                return None
+            work, later = later, None
+            return work
         trial = study.ask()
         return partial(train, trial, suggest_encoder(trial, spec))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from treesearch.data.layout import Layout
 from treesearch.model.preprocessing import STORED_FRAMES
 from treesearch.model.tree_model import NetworkPart, TreeModel
 from treesearch.searching.choice import Candidate
@@ -22,6 +23,7 @@ def export(
     selection: Selection,
     taxonomy: Taxonomy,
     results: Path,
+    body: Layout | None = None,
 ) -> None:
     """`scored` are the clips of the selection that the candidate's networks scored."""
     TreeModel(
@@ -32,9 +34,11 @@ def export(
         tree=candidate.tree,
         side_names={split: taxonomy.side_names(split) for split in candidate.tree.splits()},
         fusion=candidate.fusion,
-        encoders=[_part(member) for member in candidate.encoders],
-        nodes=[_part(member) for member in candidate.nodes],
+        encoders=[part_of(member) for member in candidate.encoders],
+        nodes=[part_of(member) for member in candidate.nodes],
         heads=candidate.heads,
+        body=body,
+        stacker=candidate.stacker,
     ).save(results / "model")
     some = some_of(scored)
     routing = candidate.routing(some)
@@ -46,7 +50,7 @@ def export(
     )
 
 
-def _part(member: Member) -> NetworkPart:
+def part_of(member: Member) -> NetworkPart:
     weights = member.trained.weights.items()
     return NetworkPart(
         architecture=member.job.architecture,

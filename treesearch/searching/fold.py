@@ -1,10 +1,13 @@
 """Runs the four stages on one fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 
 import numpy as np
 
+from search_spaces.studies import completed
+from search_spaces.tree import Tree
 from treesearch.searching.choice import (
     Candidate,
     Choice,
@@ -12,16 +15,18 @@ from treesearch.searching.choice import (
     best_fusions,
     with_baselines,
 )
-from treesearch.searching.context import FoldContext
+from treesearch.searching.context import FoldContext, Member
 from treesearch.searching.encoders import best_encoders, encoder_study, search_encoders
 from treesearch.searching.evaluation import node_results, outcomes_of, with_test_figures
-from treesearch.searching.insight import cost_front, importances, trial_points
+from treesearch.searching.front import traded
+from treesearch.searching.insight import importances, trial_points
 from treesearch.searching.measures import accuracy, clearly_best, clip_losses
 from treesearch.searching.nodes import NodeStage
 from treesearch.searching.outcomes import Outcomes
 from treesearch.searching.record import FoldResult, Plan, Stage
 from treesearch.searching.refit import Refit
 from treesearch.searching.structures import finalists, search_structures
+from treesearch.searching.trials import member_of
 from treesearch.tracking.results import log_finalist
 
 
@@ -38,33 +43,55 @@ def search_fold(context: FoldContext, plan: Plan, rows: np.ndarray, title: str) 
     subsets, spec = context.subsets, context.spec
     labels = context.labels(subsets.val)
 
-    def stage(number: int, name: Stage, work: Callable[[], None]) -> None:
+    def stage(number: int, name: Stage, work: Callable[[], object]) -> None:
         if name not in plan.done:
             context.progress.stage(f"{title}{number}/4 {name}", new_fold=number == 1)
             work()
             plan.done.append(name)
 
     study = encoder_study(context, plan)
-    stage(1, "encoders", lambda: search_encoders(context, plan, study))
-    ranked = best_encoders(context, study, 2 * plan.voters)
-    voters = best_ensemble(ranked[: plan.voters], labels)
-    stage(2, "structures", lambda: search_structures(context, plan, voters[0].trained))
-    trees, trees_scored = finalists(context, voters[0].trained)
-    nodes = NodeStage(context, plan, voters, trees)
-    stage(3, "nodes", nodes.search)
+
+    def team() -> list[Member]:
+        """The voters as they stood when the structure search began."""
+        jobs = {trial.user_attrs["job_key"]: trial for trial in completed(study)}
+        members = [member for job in plan.team if (member := member_of(context, jobs[job]))]
+        if not members or members[0].job.key != plan.team[0]:
+            members = list(best_ensemble(best_encoders(context, study, plan.voters), labels))
+            plan.team = [member.job.key for member in members]
+            plan.done = [name for name in plan.done if name == "encoders"]
+        return members
+
+    @cache
+    def trees_and_nodes() -> tuple[Member, Sequence[Tree], int, NodeStage]:
+        members = team()
+        first = members[0]
+        stage(2, "structures", lambda: search_structures(context, plan, first.trained))
+        trees, scored = finalists(context, first.trained)
+        nodes = NodeStage(context, plan, members, trees)
+        stage(3, "nodes", nodes.search)
+        return first, trees, scored, nodes
+
+    stage(1, "encoders", lambda: search_encoders(context, plan, study, trees_and_nodes))
+    first, trees, trees_scored, nodes = trees_and_nodes()
 
     context.progress.stage(f"{title}4/4 fusion")
+    ranked = best_encoders(context, study, 2 * plan.voters)
+    best = best_ensemble(ranked[: plan.voters], labels)
+    voters = [first, *(m for m in best if m.job.key != first.job.key)][: len(best)]
     options = best_fusions(
         trees, voters, nodes.best_networks(), labels, spec.fusion.methods, plan.node_networks
     )
     chosen = clearly_best([losses for _, losses in options])
-    choice = with_baselines(options[chosen][0], ranked, labels)
+    candidates = [candidate for candidate, _ in options]
+    candidates[chosen], front = traded(
+        candidates, chosen, labels, context.taxonomy.attributes, spec.fusion.cost_weight
+    )
+    choice = with_baselines(candidates[chosen], ranked, labels)
     routing = choice.candidate.routing()
     val = outcomes_of(choice, routing, rows[context.clips.subsets[subsets.val]], labels)
     val_nodes = node_results(choice.candidate, routing, labels, context.taxonomy)
     context.progress.best("tree", val.summary()["fused"], val.summary()["fused_log_loss"])
 
-    importance, front = importances(study), cost_front(choice.candidate, labels)
     refitted = Refit(
         context=context,
         plan=plan,
@@ -89,10 +116,10 @@ def search_fold(context: FoldContext, plan: Plan, rows: np.ndarray, title: str) 
         test=test.summary(),
         trees_scored=trees_scored,
         trials=trial_points(study),
-        importance=importance,
+        importance=importances(study),
         front=front,
     )
-    for number, (candidate, _) in enumerate(options):
+    for number, candidate in enumerate(candidates):
         _log(context, number, candidate, result if number == chosen else None)
     return FinishedFold(result=result, refitted=refitted, val=val, test=test)
 
@@ -120,6 +147,7 @@ def _log(
         {
             "val/log_loss": float(clip_losses(routing.log_probabilities(), labels).mean()),
             "val/accuracy": accuracy(routing.scores(candidate.fusion.method == "hard"), labels),
+            "tree/cost": candidate.cost,
             "tree/mean_depth": candidate.tree.mean_depth(),
             "training_seconds": candidate.seconds,
         }

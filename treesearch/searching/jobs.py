@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 
-from search_spaces.spec import Size, Spec
+from search_spaces.spec import OWN_KINDS, Size, Spec
 from search_spaces.training import Settings
 from search_spaces.tree import Split, classes_of
 from trainables.augmentation import Augmentation
 from trainables.graph import Skeleton
 from trainables.job import Job, Recipe
 from trainables.ms2l import Ms2l
-from trainables.network import Architecture
+from trainables.network import Architecture, Focus
 from trainables.schedules import IamWarmup
 from treesearch.model.fusion import one_each
+from treesearch.searching.borrowing import Loan
 from treesearch.searching.context import FoldContext, Member
 from treesearch.searching.record import Plan
 
@@ -24,15 +25,11 @@ _FADE_SHARE = 0.15
 
 def plain_job(context: FoldContext, size: Size, steps: int) -> Job:
     """An encoder with nothing searched: what steps are timed on."""
-    return Job(
-        architecture=Architecture(
-            widths=tuple(size.widths),
-            strides=tuple(size.strides),
-            **size.model_dump(exclude={"widths", "strides", "batch_size"}),
-            streams=("joint", "pose", "bone", "velocity"),
-            pooling="joints",
-        ),
-        recipe=Recipe(steps=steps, batch_size=size.batch_size, seed=context.spec.seed),
+    job = blank_job(context.spec, size, context.loan, steps)
+    focus: Focus = "difference" if context.spec.task == "dominance" else "all"
+    return replace(
+        job,
+        architecture=replace(job.architecture, focus=focus),
         groups=one_each(context.taxonomy.top.classes),
         train=context.subsets.train,
         score=context.subsets.val,
@@ -40,26 +37,65 @@ def plain_job(context: FoldContext, size: Size, steps: int) -> Job:
     )
 
 
+def blank_job(spec: Spec, size: Size, loan: Loan | None, steps: int) -> Job:
+    """A job that has no data or classes yet."""
+    own = Architecture(
+        widths=tuple(size.widths),
+        strides=tuple(size.strides),
+        **size.model_dump(exclude={"widths", "strides", "batch_size"}),
+        streams=("joint", "pose", "bone", "velocity"),
+        pooling="joints",
+    )
+    return Job(
+        architecture=loan.architecture if loan else own,
+        recipe=Recipe(steps=steps, batch_size=size.batch_size, seed=spec.seed),
+        groups=(),
+        train="",
+        score="",
+        start=loan.trained.key if loan else None,
+    )
+
+
+def _tuned(job: Job, settings: Settings, spec: Spec, number: int) -> Job:
+    """With a trial's settings, MS²L apart. A borrowed network keeps its inputs and pooling."""
+    architecture = replace(
+        job.architecture, face_forward=settings["network.face_forward"], graph=settings["iam.mode"]
+    )
+    if not architecture.borrowed:
+        streams = tuple(settings["network.streams"].split("+"))
+        architecture = replace(architecture, streams=streams, pooling=settings["network.pooling"])
+    recipe = replace(
+        job.recipe,
+        learning_rate=settings["recipe.learning_rate"],
+        weight_decay=settings["recipe.weight_decay"],
+        augmentation=_augmentation(settings, spec),
+        warmup=IamWarmup(**_section(settings, "iam")),
+        seed=spec.seed + number,
+    )
+    return replace(job, architecture=architecture, recipe=recipe)
+
+
 def encoder_jobs(
     context: FoldContext, plan: Plan, settings: Settings, number: int
+) -> tuple[Job | None, Job]:
+    plain = plain_job(context, context.spec.network.sizes[plan.size], 1)
+    first, job = trial_jobs(plain, settings, context.spec, number, plan, context.clips.skeleton)
+    return first and replace(first, train=context.subsets.pretraining), job
+
+
+def trial_jobs(
+    plain: Job, settings: Settings, spec: Spec, number: int, plan: Plan, skeleton: Skeleton
 ) -> tuple[Job | None, Job]:
     """A trial's pre-training, if it has one, and its training. Each trial costs the same time.
 
     The pre-training depends on nothing but the network and the MS²L settings, so trials that
     agree on those share it.
     """
-    spec = context.spec
-    plain = plain_job(context, spec.network.sizes[plan.size], 1)
-    architecture = replace(
-        plain.architecture,
-        streams=tuple(settings["network.streams"].split("+")),
-        pooling=settings["network.pooling"],
-        face_forward=settings["network.face_forward"],
-        graph=settings["iam.mode"],
-    )
+    job = _tuned(plain, settings, spec, number)
+    architecture = job.architecture
     mode = settings["ms2l.mode"]
     ms2l = None if mode == "off" else Ms2l(**_section(settings, "ms2l"))
-    affordable = plan.trial_steps / _graph_cost(architecture, context.clips.skeleton)
+    affordable = plan.trial_steps / _graph_cost(architecture, skeleton)
 
     def steps(share: float, cost: float) -> int:
         return max(1, round(share * min(affordable / cost, plan.most_steps)))
@@ -70,28 +106,19 @@ def encoder_jobs(
         pretraining = replace(plain, architecture=architecture, recipe=recipe, groups=())
         share -= _PRETRAINING_SHARE
         ms2l = replace(ms2l, fade_share=_FADE_SHARE) if ms2l and mode == "moving" else None
-    recipe = replace(
-        plain.recipe,
-        steps=steps(share, step_cost(ms2l)),
-        learning_rate=settings["recipe.learning_rate"],
-        weight_decay=settings["recipe.weight_decay"],
-        augmentation=_augmentation(settings, spec),
-        warmup=IamWarmup(**_section(settings, "iam")),
-        ms2l=ms2l,
-        seed=spec.seed + number,
-    )
-    return pretraining, replace(plain, architecture=architecture, recipe=recipe)
+    recipe = replace(job.recipe, steps=steps(share, step_cost(ms2l)), ms2l=ms2l)
+    return pretraining, replace(job, recipe=recipe)
 
 
 def node_job(
     encoder: Member, split: Split, kind: str, settings: Settings, steps: int, number: int
 ) -> Job:
-    """A node's own network, which starts from `encoder` unless its kind is `scratch`."""
+    """A node's own network, which starts from `encoder`, from its pre-training or from nothing."""
     job = continued(encoder, steps)
     seed = job.recipe.seed + number
-    if kind == "scratch":
+    if kind in OWN_KINDS:
         recipe = replace(encoder.job.recipe, steps=steps, ms2l=None, seed=seed)
-        return replace(job, recipe=recipe, groups=split, start=None)
+        return replace(job, recipe=recipe, groups=split, start=encoder.job.start if kind == "ms2l" else None)
     blocks = len(job.architecture.widths)
     return replace(
         job,
@@ -125,7 +152,7 @@ def step_cost(ms2l: Ms2l | None) -> float:
 
 
 def _graph_cost(architecture: Architecture, skeleton: Skeleton) -> float:
-    return _MIRROR_COST if architecture.people(skeleton) > skeleton.people else 1.0
+    return _MIRROR_COST if architecture.people(skeleton) > architecture.body(skeleton).people else 1.0
 
 
 def _augmentation(settings: Settings, spec: Spec) -> Augmentation:

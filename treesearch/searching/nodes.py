@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import optuna
 
+from search_spaces.spec import OWN_KINDS
 from search_spaces.studies import completed, first_number
 from search_spaces.training import NODE_SETTINGS, first_trials, suggest_node
 from search_spaces.tree import Split, Tree, classes_of
@@ -48,8 +49,12 @@ class NodeStage:
         rounds = -(-min(len(self._lost), self._plan.node_networks) // context.workers.slots)
         scoring = len(self._labels) * self._plan.clip_seconds
         affordable = ((end - context.clock.used) / rounds - scoring) / self._encoder.step_seconds
-        longest = self._encoder.job.recipe.steps * (1 if spec.kind == "scratch" else _LENGTH)
-        steps = rounded_steps(min(max(affordable, FEWEST_STEPS), longest))
+        longest, required = self._encoder.job.recipe.steps, 1
+        if spec.kind in OWN_KINDS:
+            required = min(len(self._lost), self._plan.node_networks)
+            steps = min(rounded_steps(max(affordable, FEWEST_STEPS)), longest)
+        else:
+            steps = rounded_steps(min(max(affordable, FEWEST_STEPS), _LENGTH * longest))
         seconds = steps * self._encoder.step_seconds + scoring
 
         most_trials = (
@@ -57,7 +62,7 @@ class NodeStage:
         )
 
         def next_trial() -> Callable[[], None] | None:
-            late = tries.total() and end - context.clock.used < 0.6 * seconds
+            late = tries.total() >= required and end - context.clock.used < 0.6 * seconds
             if late or tries.total() >= most_trials:
                 return None
             split = self._next(tries)

@@ -24,6 +24,9 @@ class Outcomes:
     def correct(self, classifier: str) -> np.ndarray:
         return self.predicted[:, CLASSIFIERS.index(classifier)] == self.labels
 
+    def where(self, kept: np.ndarray) -> "Outcomes":
+        return Outcomes(**{f.name: getattr(self, f.name)[kept] for f in fields(self)})
+
     def summary(self) -> dict[str, float]:
         figures = {name: float(self.correct(name).mean()) for name in CLASSIFIERS}
         losses = zip(("fused", *BASELINES), self.losses.mean(axis=0).tolist(), strict=True)

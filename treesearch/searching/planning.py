@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from search_spaces.spec import Spec
+from search_spaces.spec import OWN_KINDS, Spec
 from trainables.job import RUNGS
 from trainables.training import CURVE_CLIPS, SAMPLE_CLIPS_PER_CLASS
 from treesearch.errors import UserError
@@ -12,8 +12,7 @@ from treesearch.searching.budget import Clock, duration
 from treesearch.searching.record import Plan
 
 _STRUCTURE_SHARE, _MOST_STRUCTURE_SECONDS = 0.03, 120.0
-_NODE_SHARE = 0.08
-_REFIT_SHARE = 0.42
+_REFIT_SHARE, _LEAST_REFIT_SHARE = 0.42, 0.1
 REFIT_LENGTH = 1.5
 """A refit's most steps, as a multiple of an encoder trial's."""
 REFIT_NODE_SHARE = 0.25
@@ -28,7 +27,7 @@ _VOTING_SHARE = 0.75
 # A fold that needs so little is better run late than refused because the machine was busy.
 _NEVER_REFUSED_SECONDS = 30.0
 # Scoring a clip runs two views forwards, which costs about this share of training on it.
-_SCORING_COST = 0.7
+SCORING_COST = 0.7
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +58,7 @@ def make_plan(
     size, rounds = _size_and_rounds(spec, work, seconds, slots, step_seconds)
     total, pace, batch = seconds(), step_seconds(size), spec.network.sizes[size].batch_size
     most_steps = spec.recipe.max_epochs * max(1, work.train // batch)
-    clip_seconds = _SCORING_COST * pace / batch
+    clip_seconds = SCORING_COST * pace / batch
     sample = min(work.train, SAMPLE_CLIPS_PER_CLASS * work.classes)
     testing = (work.test + sample) * clip_seconds
     validating = (work.val + sample + len(RUNGS) * min(work.val, CURVE_CLIPS)) * clip_seconds
@@ -72,17 +71,18 @@ def make_plan(
         )
 
     # A refit trains for at least as long as it takes to score the test clips, if time allows.
-    refit = max(_REFIT_SHARE * total, 1.3 * testing)
+    refit = max(_refit_share(spec, slots) * total, 1.3 * testing)
     refit_rounds = max(1, int(refit / (2 * testing)))
     trials = min(rounds * slots, spec.encoders.trials or rounds * slots)
     voting_rounds = min(math.ceil(rounds * _VOTING_SHARE), refit_rounds)
     voters = min(spec.encoders.voters, trials, slots * voting_rounds)
-    longest_refit = math.ceil(voters / slots + 0.5) * (REFIT_LENGTH * most_steps * pace + testing)
+    refits = voters + (spec.nodes.max_networks if spec.nodes.kind in OWN_KINDS else 0)
+    longest_refit = math.ceil(refits / slots + 0.5) * (REFIT_LENGTH * most_steps * pace + testing)
     node_networks = min(spec.nodes.max_networks, slots * int(REFIT_NODE_SHARE * refit / testing))
 
     fold_end = clock.used + total
     nodes_end = fold_end - min(refit, longest_refit + 10)
-    structures_end = nodes_end - (_NODE_SHARE * total if node_networks else 0)
+    structures_end = nodes_end - (spec.nodes.share * total if node_networks else 0)
     encoders_end = structures_end - min(_STRUCTURE_SHARE * total, _MOST_STRUCTURE_SECONDS)
     affordable = ((encoders_end - clock.used) / rounds - validating) / pace
     return Plan(
@@ -109,6 +109,12 @@ def rounded_steps(steps: float) -> int:
     return max(1, round(2 ** (math.floor(4 * math.log2(max(steps, 1))) / 4)))
 
 
+def _refit_share(spec: Spec, slots: int) -> float:
+    """Only the chosen networks are refitted, so on a large cluster most workers would wait."""
+    busy = (spec.encoders.voters + spec.nodes.max_networks) / slots
+    return max(_REFIT_SHARE * min(busy, 1), _LEAST_REFIT_SHARE)
+
+
 def _size_and_rounds(
     spec: Spec,
     work: Workload,
@@ -126,7 +132,7 @@ def _size_and_rounds(
     )
     if math.isinf(step_seconds(size)):
         raise UserError(f"The network {size} does not fit a worker. Lower its batch_size.")
-    stage = seconds() * (1 - _STRUCTURE_SHARE - _NODE_SHARE - _REFIT_SHARE)
+    stage = seconds() * (1 - _STRUCTURE_SHARE - spec.nodes.share - _refit_share(spec, slots))
     # More time goes as much to more trials as to longer ones.
     rounds = max(1, round(math.sqrt(stage / _SHORT_TRIAL_EPOCHS / epoch_seconds(size))))
     if spec.encoders.trials:

@@ -1,7 +1,7 @@
 """From a dataset and a protocol to the arrays that the workers share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from trainables.job import Clips, digest
 from treesearch.data.dataset import Dataset
 from treesearch.data.limits import check_count
-from treesearch.data.protocols import Protocol, protocol_names, split
+from treesearch.data.protocols import Fold, Protocol, protocol_names, split, unlabelled_for
 from treesearch.errors import UserError
 from treesearch.model.preprocessing import STORED_FRAMES, prepare, skeleton_of
+from treesearch.searching.taxonomy import find_name
 
 MOST_CLASSES = 700
 
@@ -25,6 +26,8 @@ class Subsets:
     test: str
     train_and_val: str
     everything: str
+    pretraining: str
+    """The training clips, and unlabelled ones of no person who is validated or tested."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,23 +40,36 @@ class Selection:
     """Each clip's place in the dataset."""
     classes: tuple[str, ...]
     labels: np.ndarray
+    """-1 for a clip without one."""
+    unlabelled: tuple[np.ndarray, ...]
+    """For each fold, the rows that it may pre-train on."""
 
     @classmethod
-    def of(cls, dataset: Dataset, wanted: str | list[str] | None) -> "Selection":
+    def of(
+        cls, dataset: Dataset, wanted: str | list[str] | None, classes: list[str] | None = None
+    ) -> "Selection":
         """Of a list of protocols, the first that the dataset offers is taken."""
         if isinstance(wanted, list):
             offered = protocol_names(dataset)
             wanted = next((name for name in wanted if name in offered), wanted[0])
         protocol = split(dataset, wanted)
+        unlabelled = unlabelled_for(dataset, protocol)
+        if classes:
+            kept = [find_name(name, dataset.classes, "classes") for name in classes]
+            folds = (_only(fold, np.isin(dataset.labels, kept)) for fold in protocol.folds)
+            protocol = replace(protocol, folds=tuple(folds))
         parts = [part for fold in protocol.folds for part in (fold.train, fold.val, fold.test)]
-        rows = np.unique(np.concatenate(parts))
-        used, labels = np.unique(dataset.labels[rows], return_inverse=True)
+        rows = np.unique(np.concatenate([*parts, *unlabelled]))
+        own = dataset.labels[rows]
+        used = np.unique(own[own >= 0])
+        labels = np.where(own >= 0, np.searchsorted(used, own), -1)
         if any(len(np.unique(dataset.labels[fold.train])) < 2 for fold in protocol.folds):
             raise UserError(
                 f"The training clips of {dataset.name} have only one class. Import two or more."
             )
         check_count(len(used), MOST_CLASSES, "classes", "Search a part of them.")
-        return cls(dataset, protocol, rows, tuple(dataset.classes[c] for c in used), labels)
+        names = tuple(dataset.classes[label] for label in used)
+        return cls(dataset, protocol, rows, names, labels, unlabelled)
 
     @property
     def split_digest(self) -> str:
@@ -76,9 +92,10 @@ class Selection:
                 val=named(fold.val),
                 test=named(fold.test),
                 train_and_val=named(np.union1d(fold.train, fold.val)),
-                everything=named(self.rows),
+                everything=named(self.rows[self.labels >= 0]),
+                pretraining=named(np.union1d(fold.train, unlabelled)),
             )
-            for fold in self.protocol.folds
+            for fold, unlabelled in zip(self.protocol.folds, self.unlabelled, strict=True)
         ]
         used = compress(dataset.iter_keypoints(), np.isin(np.arange(len(dataset)), self.rows))
         clips = Clips(
@@ -88,3 +105,10 @@ class Selection:
             subsets=indices,
         )
         return clips, folds
+
+
+def _only(fold: Fold, wanted: np.ndarray) -> Fold:
+    parts = [part[wanted[part]] for part in (fold.train, fold.val, fold.test)]
+    if not all(map(len, parts)):
+        raise UserError(f"classes: {fold.name} has too few clips of them to validate and test.")
+    return Fold(fold.name, *parts)

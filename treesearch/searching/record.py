@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, PrivateAttr
 
+from treesearch.study.result import StudyResult
+
 SEARCH_FORMAT = 1
 
 Stage = Literal["encoders", "structures", "nodes", "fusion"]
@@ -46,6 +48,8 @@ class Plan(BaseModel):
     node_networks: int
     ends: dict[Stage, float]
     done: list[Stage] = []
+    team: list[str] = []
+    """The jobs of the encoders that structures and nodes are searched on."""
     refit_steps: dict[str, dict[str, int]] = {}
     """By refit, then by job."""
 
@@ -79,8 +83,12 @@ class FrontPoint(BaseModel):
     kind: str
     cost: float
     """Of a prediction, in flat models."""
+    named_share: float
     accuracy: float
     log_loss: float
+    efficient: bool = False
+    """Whether no other tree is as good in log-loss, cost and names, and better in one."""
+    chosen: bool = False
 
 
 class FoldResult(BaseModel):
@@ -125,7 +133,17 @@ class Result(BaseModel):
     val: dict[str, float]
 
 
-AnyResult = Result
+class Table(BaseModel):
+    title: str
+    columns: list[str]
+    rows: dict[str, list[float | None]]
+    searches: list[str]
+    """The search behind each column."""
+    test: dict[str, float | None]
+    """Of the last column."""
+
+
+AnyResult = Result | StudyResult
 
 
 class SearchRecord(BaseModel):
@@ -157,3 +175,5 @@ class SearchRecord(BaseModel):
     folds: list[FoldResult] = []
     """Those finished so far, until they become the result."""
     result: AnyResult | None = None
+    table: Table | None = None
+    """Stands in for the result, where the spec asks for one of the paper's tables."""

@@ -30,25 +30,32 @@ class Refit:
 
     def of(self, choice: Choice) -> Choice:
         candidate = choice.candidate
-        encoders = max(candidate.encoders, choice.ensemble, key=len)  # One is the other's start.
+        # A node that does not sit on the first encoder goes on from its own weights too.
+        seated = [node for node in candidate.nodes if node.job.freeze_statistics]
+        members = (*candidate.encoders, *choice.ensemble, *candidate.nodes)
+        free = list({m.trained.key: m for m in members if not m.job.freeze_statistics}.values())
         left = self.end - self.context.clock.used
-        wanted = self._rounds(candidate.nodes) * max(
-            (node.trained.seconds + self._overhead(node) for node in candidate.nodes), default=0
+        wanted = self._rounds(seated) * max(
+            (node.trained.seconds + self._overhead(node) for node in seated), default=0
         )
-        encoders_end = self.end - min(wanted, REFIT_NODE_SHARE * left)
+        free_end = self.end - min(wanted, REFIT_NODE_SHARE * left)
         most_steps = math.ceil(REFIT_LENGTH * self.plan.most_steps)
-        refitted = self._train(
-            encoders, [continued(m, most_steps) for m in encoders], encoders_end
-        )
-        first = refitted[0].trained
-        jobs = [replace(m.job, start=m.job.start and first.key) for m in candidate.nodes]
+        after = self._train(free, [continued(m, most_steps) for m in free], free_end)
+        first = after[0].trained
+        after += self._train(seated, [replace(m.job, start=first.key) for m in seated], self.end)
+        refitted = {old.trained.key: new for old, new in zip([*free, *seated], after, strict=True)}
+
+        def again(before: Sequence[Member]) -> list[Member]:
+            return [refitted[member.trained.key] for member in before]
+
         candidate = replace(
             candidate,
-            encoders=refitted[: len(candidate.encoders)],
-            nodes=self._train(candidate.nodes, jobs, self.end),
+            encoders=again(candidate.encoders),
+            nodes=again(candidate.nodes),
             heads=fit_heads(candidate.tree, HeadFitter(first)),
+            cross_fitted=None,
         )
-        return replace(choice, candidate=candidate, ensemble=refitted[: len(choice.ensemble)])
+        return replace(choice, candidate=candidate, ensemble=again(choice.ensemble))
 
     def _train(self, before: Sequence[Member], jobs: list[Job], end: float) -> list[Member]:
         """Train each job for its own steps, or for as many as its share of the time buys."""
@@ -67,7 +74,10 @@ class Refit:
 
         def train(number: int) -> Member:
             member, job = before[number], jobs[number]
-            recipe = replace(job.recipe, steps=planned[member.trained.key])
+            steps = planned[member.trained.key]
+            # At the full rate, a short refit would undo more of a long training than it redid.
+            rate = job.recipe.learning_rate * min(1, 2 * steps / member.job.recipe.steps)
+            recipe = replace(job.recipe, steps=steps, learning_rate=rate)
             job = replace(job, recipe=recipe, train=self.train, score=self.score, validate=False)
             due = began + share * (number // slots + 1) - self._overhead(member)
             # Running a little late costs less than it would to lose the fit's last steps.

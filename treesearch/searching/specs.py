@@ -35,14 +35,22 @@ def load_spec(preset_or_file: str | Path, overrides: Overrides = ()) -> Spec:
         fields["attributes"] = str(path.parent / Path(table.replace("\\", "/")).expanduser())
     for key, value in _pairs(overrides):
         fields = laid_over(fields, normalized({key: value}))
-    fields = _completed(fields)
-    try:
-        spec = Spec.model_validate(fields)
-    except ValidationError as error:
-        raise UserError(_explained(error)) from None
+    spec = _validated(_completed(fields))
     points = [dict(_typed(point, spec)) for point in spec.encoders.first_trials]
     encoders = spec.encoders.model_copy(update={"first_trials": points})
     return spec.model_copy(update={"encoders": encoders})
+
+
+def changed(spec: Spec, changes: Mapping[str, Any]) -> Spec:
+    """With other values at some dotted keys."""
+    return _validated(laid_over(spec.model_dump(mode="json"), normalized(changes)))
+
+
+def _validated(fields: dict[str, Any]) -> Spec:
+    try:
+        return Spec.model_validate(fields)
+    except ValidationError as error:
+        raise UserError(_explained(error).removeprefix(": ")) from None
 
 
 def flattened(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

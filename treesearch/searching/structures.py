@@ -89,7 +89,7 @@ def search_structures(context: FoldContext, plan: Plan, encoder: Trained) -> Non
         return
 
     def out_of_time() -> bool:
-        return context.clock.used >= plan.ends["structures"]
+        return context.stopping.is_set() or context.clock.used >= plan.ends["structures"]
 
     with threadpool_limits(1):  # The matrices are too small to share out.
         scorer = TreeScorer(
@@ -119,13 +119,16 @@ def search_structures(context: FoldContext, plan: Plan, encoder: Trained) -> Non
 
 
 def finalists(context: FoldContext, encoder: Trained) -> tuple[Sequence[Tree], int]:
-    """The best distinct trees, best first, and how many trees were scored to find them."""
+    """The best distinct trees, best first, then the one with most named splits; and how many
+    trees were scored to find them."""
     if _is_fixed(context):
         return [context.taxonomy.top], 1
     trials = completed(context.study(_study_name(context, encoder), [], startup_trials=0))
     trees = dict.fromkeys(from_nested(trial.user_attrs["tree"]) for trial in trials)
     scored = sum(trial.user_attrs["trees_scored"] for trial in trials)
-    return list(trees)[: context.spec.structures.finalists], scored
+    most_named = max(trees, key=context.taxonomy.attributes.named_share)
+    best = list(trees)[: context.spec.structures.finalists]
+    return best + [most_named] * (most_named not in best), scored
 
 
 def _is_fixed(context: FoldContext) -> bool:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from treesearch.searching.record import Result, SearchRecord
+from treesearch.searching.record import AnyResult, SearchRecord
+from treesearch.study.result import StudyResult
+from treesearch.study.summary import figure_rows, study_verdict
 
 TITLES = {
     "fused": "Fused tree",
@@ -35,16 +37,22 @@ def describe(record: SearchRecord) -> dict[str, Any]:
         "test": None,
     }
     if result := record.result:
-        facts |= result.model_dump(mode="json", exclude={"number", "test"}) | {
+        facts |= result.model_dump(mode="json", exclude={"number", "test", "edges", "roc"}) | {
             "test": {name: result.test[name] for name in TITLES},
             "times_tested": result.number,
             "verdict": verdict(result),
         }
+    if isinstance(result, StudyResult):
+        facts |= {"figure_rows": figure_rows(result), "use": RESEARCH_ONLY}
+    if table := record.table:
+        facts |= {"table": table.model_dump(exclude={"test"}), "test": table.test}
     return facts
 
 
-def verdict(result: Result) -> list[str]:
+def verdict(result: AnyResult) -> list[str]:
     """A sentence on each baseline, whichever way it went."""
+    if isinstance(result, StudyResult):
+        return study_verdict(result)
     sentences = []
     for name, test in result.against.items():
         lead, baseline = test.only_first - test.only_second, TITLES[name].lower()

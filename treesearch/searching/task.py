@@ -42,6 +42,10 @@ class Task(Protocol):
 
 
 def task_of(dataset: Dataset, spec: Spec, workspace: Workspace) -> Task:
+    if spec.task == "study":
+        from treesearch.study.task import Study
+
+        return Study(dataset, spec, workspace)
     from treesearch.searching.tree_search import TreeSearch
 
     return TreeSearch(dataset, spec, workspace)

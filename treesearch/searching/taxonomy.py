@@ -14,10 +14,10 @@ from search_spaces.tree import Classes, Split, Tree, fan, join, leaf
 from treesearch.data.tables import read_table
 from treesearch.errors import UserError
 
-_ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True) | dict.fromkeys(
+ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True) | dict.fromkeys(
     ("no", "n", "false", "0", "0.0"), False
 )
-_NO_ANSWER = ("", "-", "n/a", "na")
+NO_ANSWER = ("", "-", "n/a", "na")
 _CLASSES_NAMED = 2
 
 
@@ -29,10 +29,7 @@ class Taxonomy:
 
     @classmethod
     def of(cls, classes: tuple[str, ...], spec: Spec) -> "Taxonomy":
-        if spec.attributes:
-            attributes = read_attributes(Path(spec.attributes).expanduser(), classes)
-        else:
-            attributes = _shipped_attributes(classes)
+        attributes = attributes_of(classes, spec)
         return cls(classes, attributes, _fixed_top(spec.structures, classes, attributes))
 
     def side_names(self, split: Split) -> tuple[str, ...]:
@@ -53,6 +50,22 @@ class Taxonomy:
         return " vs ".join(sides) if len(sides) == 2 else f"one of {len(sides)}: {sides[0]}, …"
 
 
+def attributes_of(classes: Sequence[str], spec: Spec) -> Attributes:
+    if spec.attributes:
+        return read_attributes(Path(spec.attributes).expanduser(), classes)
+    return _shipped_attributes(classes)
+
+
+def find_name(name: str, names: Sequence[str], key: str, kind: str = "class") -> int:
+    """Where the name that a spec's `key` gives is among `names`, in any letter case."""
+    folded = [_folded(other) for other in names]
+    if name in names or _folded(name) in folded:
+        return names.index(name) if name in names else folded.index(_folded(name))
+    nearest = get_close_matches(name, names, n=1, cutoff=0)
+    advice = f"Did you mean {nearest[0]!r}?" if nearest else "There is none."
+    raise UserError(f"{key}: {name!r} is not a {kind}. {advice}")
+
+
 def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
     """Read a table with a `class` column and a yes-or-no column for each attribute.
 
@@ -67,16 +80,16 @@ def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
     if missing := [name for name in classes if _folded(name) not in rows]:
         raise UserError(f"{path} has no row for the class {missing[0]!r}. Add one.")
     values: dict[str, dict[int, bool]] = {}
-    answered = table.drop(columns="class").map(lambda cell: cell.strip().lower() in _ANSWERS).any()
+    answered = table.drop(columns="class").map(lambda cell: cell.strip().lower() in ANSWERS).any()
     if not answered.any():
         raise UserError(f"{path} has no attribute. Give each a column of yes and no.")
     for column in answered.index[answered]:
         for label, name in enumerate(classes):
             row = rows[_folded(name)]
             answer = table.at[row, column].strip().lower()
-            if answer in _ANSWERS:
-                values.setdefault(_attribute_name(column), {})[label] = _ANSWERS[answer]
-            elif answer not in _NO_ANSWER:
+            if answer in ANSWERS:
+                values.setdefault(_attribute_name(column), {})[label] = ANSWERS[answer]
+            elif answer not in NO_ANSWER:
                 raise UserError(
                     f"{path}, row {row}, column {column!r}: {answer!r} is not yes, no or empty."
                 )
@@ -116,15 +129,9 @@ def _fixed_top(
 
 
 def _listed_tree(listed: list[Any], classes: tuple[str, ...]) -> Tree:
-    labels = {_folded(name): label for label, name in enumerate(classes)}
-
     def build(item: Any) -> Tree:
         if not isinstance(item, list):
-            name = str(item)
-            if name in classes or _folded(name) in labels:
-                return leaf(classes.index(name) if name in classes else labels[_folded(name)])
-            [nearest] = get_close_matches(name, classes, n=1, cutoff=0)
-            raise UserError(f"structures.top: {name!r} is not a class. Did you mean {nearest!r}?")
+            return leaf(find_name(str(item), classes, "structures.top"))
         if not item or (len(item) > 2 and any(isinstance(child, list) for child in item)):
             raise UserError("structures.top: each list must hold two branches, or only classes.")
         return join(map(build, item))

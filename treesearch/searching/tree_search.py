@@ -6,10 +6,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from search_spaces.spec import Spec
 from trainables.job import Clips, digest
 from treesearch.data.dataset import Dataset
-from treesearch.searching.choice import Choice
+from treesearch.data.dominance import DominanceView
+from treesearch.errors import UserError
+from treesearch.searching.borrowing import borrow
+from treesearch.searching.choice import STACKERS, Choice
 from treesearch.searching.context import Context, FoldContext
 from treesearch.searching.evaluation import pooled
 from treesearch.searching.export import export
@@ -33,8 +38,12 @@ PROBE_STEPS = 200
 
 class TreeSearch:
     def __init__(self, dataset: Dataset, spec: Spec, workspace: Workspace) -> None:
-        self.dataset, self._spec = dataset, spec
-        self._selection = selection = Selection.of(dataset, spec.protocol)
+        start = spec.network.start
+        loan = borrow(start, dataset.layout, workspace).for_tuning(dataset.people) if start else None
+        self.dataset, self._loan, self._spec = dataset, loan, loan.sizing(spec) if loan else spec
+        seen = DominanceView(dataset) if spec.task == "dominance" else dataset
+        self._selection = selection = Selection.of(seen, spec.protocol, spec.classes)
+        _check_stackers(spec, selection)
         self._taxonomy = Taxonomy.of(selection.classes, spec)
         self._subsets: Sequence[Subsets] = ()
         self._pace = cache(self._step_seconds)
@@ -49,7 +58,8 @@ class TreeSearch:
             folds=len(selection.protocol.folds),
             # The table's content stands for its path, which must not reach MLflow.
             settings={
-                "attributes": digest(asdict(attributes))[:12] if attributes.values else None
+                "attributes": digest(asdict(attributes))[:12] if attributes.values else None,
+                "network.start": loan and loan.reference(str(start)),
             },
         )
 
@@ -83,7 +93,8 @@ class TreeSearch:
                     self._fit_on_all(plan, fold.refitted, record) if several else fold.refitted
                 )
                 scored = own.clips.subsets[own.subsets.test]
-                export(choice.candidate, scored, self._selection, self._taxonomy, results)
+                body = self._loan.body if self._loan else None
+                export(choice.candidate, scored, self._selection, self._taxonomy, results, body)
             record.folds, record.plan = [*record.folds, fold.result], None
 
     def result(self, record: SearchRecord, results: Path, number: int) -> Result:
@@ -92,8 +103,11 @@ class TreeSearch:
         return pooled(record.folds, val, test, number)
 
     def _enter(self, context: Context) -> None:
+        shared = vars(context) | {"spec": self._spec, "loan": self._loan}
+        if self._loan:
+            context.workers.lend(self._loan.trained)
         self._contexts = [
-            FoldContext(**vars(context), name=fold.name, taxonomy=self._taxonomy, subsets=subsets)
+            FoldContext(**shared, name=fold.name, taxonomy=self._taxonomy, subsets=subsets)
             for fold, subsets in zip(self._selection.protocol.folds, self._subsets, strict=True)
         ]
 
@@ -124,3 +138,17 @@ class TreeSearch:
         train, score = context.subsets.everything, context.subsets.test
         refit = Refit(context=context, plan=plan, train=train, score=score, end=self._end(record))
         return refit.of(replace(choice, ensemble=[]))
+
+
+def _check_stackers(spec: Spec, selection: Selection) -> None:
+    """A stacker learns the classes from validation clips alone, and is cross-fitted on them."""
+    if not (stackers := [method for method in spec.fusion.methods if method in STACKERS]):
+        return
+    for fold in selection.protocol.folds:
+        labels = selection.labels[np.searchsorted(selection.rows, fold.val)]
+        counts = np.bincount(labels, minlength=len(selection.classes))
+        if counts.min() < 2:
+            raise UserError(
+                f"fusion.methods: {stackers[0]} needs 2 validation clips of every class, and "
+                f"{selection.classes[counts.argmin()]!r} has {counts.min()}. Use vote or soft."
+            )

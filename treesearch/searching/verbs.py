@@ -57,7 +57,11 @@ def run(request: "Request", clock: Clock) -> dict[str, Any]:
             clock.add_earlier_runs(record.seconds)
         publish(task.dataset, folder.workspace)
         request.remember()
-        if record.state != "finished":
+        if record.state != "finished" and request.spec.table:
+            from treesearch.searching.tables import run_table
+
+            run_table(request, task.dataset, record, run)
+        elif record.state != "finished":
             from treesearch.searching.driver import Driver
 
             Driver(request, task, record, clock).run()

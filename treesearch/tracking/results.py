@@ -3,10 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from treesearch.searching.record import FoldResult, NodeResult, Result, SearchRecord
-from treesearch.searching.summary import verdict
+from treesearch.searching.record import AnyResult, FoldResult, NodeResult, SearchRecord
+from treesearch.searching.summary import RESEARCH_ONLY, verdict
+from treesearch.study.result import StudyFold, StudyNodeResult, StudyResult
 from treesearch.tracking.card import as_markdown
-from treesearch.tracking.tracker import Run
+from treesearch.tracking.tracker import Run, Tracker
 
 _KEYS = {
     "fused": "accuracy",
@@ -46,7 +47,28 @@ def log_finalist(run: Run, nodes: Sequence[NodeResult], chosen: FoldResult | Non
     run.end("chosen" if chosen else "finalist")
 
 
-def log_result(run: Run, record: SearchRecord, result: Result) -> None:
+def log_study_parts(
+    tracker: Tracker, folds: Sequence[StudyFold], nodes: Sequence[StudyNodeResult]
+) -> None:
+    for node in nodes:
+        run = tracker.child("node", "cv5", f"node {node.name}", {"nodes.kind": node.kind})
+        run.log_metrics({"val/auc": node.val_auc, "val/accuracy": node.val_attribute_accuracy})
+        run.end("trained")
+    for fold in folds:
+        design = {"fusion.method": fold.fusion, "nodes": fold.nodes, "scenes": fold.scenes}
+        run = tracker.child("tree", fold.name, "tree (chosen)", design)
+        run.log_metrics(
+            {
+                "val/log_loss": fold.val_log_loss,
+                "val/accuracy": fold.val_accuracy,
+                "test/balanced_accuracy": fold.balanced_accuracy,
+                "test/auc": fold.auc,
+            }
+        )
+        run.end("chosen")
+
+
+def log_result(run: Run, record: SearchRecord, result: AnyResult) -> None:
     """The step counts the times that the search has been extended."""
     counts = {
         "search/trees_scored": record.trees_scored,
@@ -55,10 +77,16 @@ def log_result(run: Run, record: SearchRecord, result: Result) -> None:
         "search/seconds": record.seconds,
     }
     metrics = _keyed("val", result.val) | _keyed("test", result.test) | counts
+    notes = [*verdict(result), record.note]
+    if isinstance(result, StudyResult):
+        notes.append(RESEARCH_ONLY)
+        for name, figures in result.figures.items():
+            prefix = "test/" if name == "model" else f"test/{name}_"
+            metrics |= {prefix + key: estimate.value for key, estimate in figures}
     run.log_metrics(metrics, step=result.number - 1)
-    run.set_tags({"mlflow.note.content": " ".join([*verdict(result), as_markdown(record.note)])})
+    run.set_tags({"mlflow.note.content": as_markdown(" ".join(notes))})
     run.log_text(result.model_dump_json(indent=1), "result.json")
 
 
-def _keyed(split: str, figures: Mapping[str, float]) -> dict[str, float]:
-    return {f"{split}/{key}": figures[name] for name, key in _KEYS.items()}
+def _keyed(split: str, figures: Mapping[str, float | None]) -> dict[str, float | None]:
+    return {f"{split}/{key}": figures.get(name) for name, key in _KEYS.items()}

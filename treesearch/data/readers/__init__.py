@@ -45,10 +45,11 @@ _MISMATCHES_TO_REFUSE = 20
 
 
 def read_for_prediction(
-    format: str, source: str | Path, layout: Layout
+    format: str, source: str | Path, layout: Layout, main_person: str = ""
 ) -> Iterator[Clip | Skipped]:
     """The clips of `source` exactly as import would store them. No labels are needed."""
-    return open_source(format, Request(Path(source), layout, labelled=False)).clips
+    request = Request(Path(source), layout, labelled=False, main_person=main_person)
+    return open_source(format, request).clips
 
 
 def open_source(format: str, request: Request) -> Source:

@@ -63,11 +63,11 @@ def match_layout(joints: Joints, layout: Layout | None) -> JointColumns:
     own = next((known for known in by_size if not _lacking(joints, known)), None)
     numbers = sorted(filter(str.isdigit, joints), key=int)
     if layout and not _lacking(joints, layout):
-        own, keys = layout, [_key(name) for name in layout.joints]
+        own, keys = layout, [joint_key(name) for name in layout.joints]
     elif numbers and len(joints) - len(numbers) <= _SPARE_JOINTS:
         own, keys = _BY_COUNT.get(len(numbers)), numbers
     elif own and not layout and len(joints) - len(own.joints) <= _SPARE_JOINTS:
-        keys = [_key(name) for name in own.joints]
+        keys = [joint_key(name) for name in own.joints]
     elif layout:
         found = f"{own.name} " if own else ""
         lacking = ", ".join(_lacking(joints, layout)[:5])
@@ -87,14 +87,14 @@ def match_layout(joints: Joints, layout: Layout | None) -> JointColumns:
 
 
 def _lacking(joints: Joints, layout: Layout) -> list[str]:
-    return [name for name in layout.joints if _key(name) not in joints]
+    return [name for name in layout.joints if joint_key(name) not in joints]
 
 
 def _blocks(header: list[str]) -> Joints:
     """Names that stand three columns apart, with nothing between them, each head three columns."""
     padded = [*header, "", ""]
     joints = {
-        _key(cell): {"x": column, "y": column + 1, _THIRD: column + 2}
+        joint_key(cell): {"x": column, "y": column + 1, _THIRD: column + 2}
         for column, cell in enumerate(header)
         if cell and not any(padded[column + 1 : column + 3])
     }
@@ -106,17 +106,17 @@ def _blocks(header: list[str]) -> Joints:
 def _joint_and_axis(cell: str) -> tuple[str, str] | None:
     words = [word.lower() for word in _WORDS.findall(re.sub(r"\s*[(\[].*[)\]]$", "", cell))]
     if len(words) > 1 and words[-1] in _AXIS_OF:
-        return _key(" ".join(words[:-1])), _AXIS_OF[words[-1]]
+        return joint_key(" ".join(words[:-1])), _AXIS_OF[words[-1]]
     if len(words) > 1 and words[0] in _AXIS_OF:
-        return _key(" ".join(words[1:])), _AXIS_OF[words[0]]
+        return joint_key(" ".join(words[1:])), _AXIS_OF[words[0]]
     # With no separator and in one case, as in `nosex`.
     if words and len(words[-1]) > 1 and words[-1][-1] in "xyz":
-        return _key(" ".join(words)[:-1]), words[-1][-1]
+        return joint_key(" ".join(words)[:-1]), words[-1][-1]
     return None
 
 
 @lru_cache(maxsize=4096)
-def _key(name: str) -> str:
+def joint_key(name: str) -> str:
     """One spelling for `left_hand_tip`, `HandTipLeft` and `L hand tip`."""
     words = [word.lower() for word in _WORDS.findall(name)]
     words = [word for word in words if word not in _FILLERS] or words

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from treesearch.data import tables
 from treesearch.data.clips import Clip, Source
+from treesearch.data.people import MAIN_PERSON, POSITIONS
 from treesearch.data.readers import pose_files, poses
 from treesearch.data.readers.request import Request
 from treesearch.data.readers.scenes import Scene, read_scenes
@@ -19,6 +20,7 @@ _PROTOCOL = "manifest"
 _OWN_COLUMNS = ("path", "label", "clip", "subject", "split")
 # Taken for covariates, these columns would silently leave subjects mixed or scenes uncut.
 _SPELLINGS = {
+    MAIN_PERSON: r"main[ -]?person",
     "subject": r"subjects|(subject|participant)[ _-]?id",
     **{f"{edge}_frame": rf"{edge}[ -]?frame|frame[ _-]?{edge}" for edge in ("start", "end")},
     **{edge: rf"{edge}[ _-]?\(?(time|s|sec|seconds)\)?" for edge in ("start", "end")},
@@ -28,6 +30,7 @@ _SIDES = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_LISTED = {"1st": "first", "2nd": "second"}
 
 Rows = dict[int, dict[str, str]]
 
@@ -75,6 +78,10 @@ def _scene(folder: Path, row: dict[str, str], labelled: bool) -> Scene:
     side = row.get("split", "").lower() if labelled else ""
     if side and side not in _SIDES:
         raise UserError(f"split is {row['split']!r}. Give train, val or test.")
+    if main := row.get(MAIN_PERSON, "").lower():
+        row = row | {MAIN_PERSON: _LISTED.get(main, main)}
+        if row[MAIN_PERSON] not in POSITIONS:
+            raise UserError(f"{MAIN_PERSON} is {main!r}. Give one of {', '.join(POSITIONS)}.")
     written = PurePosixPath(row["path"].replace("\\", "/"))
     path = _locate(folder, written)
     under = PurePosixPath(os.path.relpath(path, folder).replace(os.sep, "/"))

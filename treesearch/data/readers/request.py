@@ -17,6 +17,8 @@ class Request:
     labelled: bool = True
     axes_from_data: bool = False
     """Set for a built-in layout named without axes: `mediapipe33` may be 2D or 3D."""
+    main_person: str = ""
+    """Who goes first in a pose file, where no manifest says."""
 
     def fixed_layout(self, own: Layout) -> Layout:
         """The layout for a format that always holds `own`. Only its bones may be changed."""

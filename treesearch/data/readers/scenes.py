@@ -1,7 +1,7 @@
 """Clips that are whole pose files, or scenes cut from them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -12,6 +12,7 @@ from treesearch.data.cleaning import LayoutMismatch
 from treesearch.data.clips import UNREADABLE, Clip, Skipped, Source
 from treesearch.data.layout import Layout
 from treesearch.data.parallel import map_in_order
+from treesearch.data.people import MAIN_PERSON
 from treesearch.data.readers.pose_files import open_recording
 from treesearch.data.readers.request import Request
 from treesearch.errors import UserError
@@ -28,12 +29,19 @@ class Scene:
 
 def read_scenes(request: Request, scenes: list[Scene], protocols: Mapping[str, str]) -> Source:
     layout = _layout(request, scenes)
+    if request.main_person:
+        scenes = [_with_main_person(scene, request.main_person) for scene in scenes]
     # Neighbouring rows that name one file share one reading of it.
     jobs = (list(group) for _, group in groupby(scenes, key=lambda scene: scene.path))
     clips: Iterator[list[Clip | Skipped]] = map_in_order(partial(_load, layout), jobs)
     return Source(
         layout=layout, count=len(scenes), clips=chain.from_iterable(clips), protocols=protocols
     )
+
+
+def _with_main_person(scene: Scene, default: str) -> Scene:
+    columns = {**scene.clip.columns, MAIN_PERSON: scene.clip.columns.get(MAIN_PERSON) or default}
+    return replace(scene, clip=replace(scene.clip, columns=columns))
 
 
 def _layout(request: Request, scenes: list[Scene]) -> Layout:

@@ -30,9 +30,13 @@ def _frame(row: Mapping[str, str], edge: str) -> int | None:
             f"{edge} is a time, and there is no frame rate. Add an fps column, or count frames "
             "in start_frame and end_frame."
         )
-    if not (fps := _number(row["fps"], "fps", "the frames per second, such as 29.97")):
+    return round(seconds * frame_rate(row["fps"]))
+
+
+def frame_rate(text: str) -> float:
+    if not (fps := _number(text, "fps", "the frames per second, such as 29.97")):
         raise UserError("fps is 0. Give the frames per second, such as 29.97.")
-    return round(seconds * fps)
+    return fps
 
 
 def _seconds(text: str, column: str) -> float:

@@ -1,0 +1,12 @@
+# A study of one two-valued label for each participant, such as ASD against typical development.
+# For research only: it is no diagnosis. Its keys are under `study` in auto.yaml.
+task: study
+budget: 20m
+protocol: cv5
+network:
+  size: tiny
+  face_forward: true
+recipe: {max_epochs: 40}
+iam: {mode: mirror}
+ms2l: {mode: off}
+encoders: {voters: 4}

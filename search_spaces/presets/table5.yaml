@@ -1,0 +1,4 @@
+# The paper's Table 5: each fold of the study, without and with the IAM, by its networks alone.
+extends: ados
+table: 5
+study: {kinematics: false, nodes: []}

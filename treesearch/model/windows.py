@@ -1,0 +1,73 @@
+"""From a scene of any length to windows that tell nothing of body size or camera position."""
+
+import warnings
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from trainables.graph import Skeleton, mirror_order
+from treesearch.data.layout import Layout
+from treesearch.data.people import presence
+from treesearch.model.preprocessing import STORED_FRAMES, prepare
+
+# How far apart two people are put, in bones.
+_APART = 5.0
+_MOST_BONES = 40
+
+
+def window_count(frames: int, length: float) -> int:
+    return max(1, round(frames / max(length, 1)))
+
+
+def cut_windows(clip: np.ndarray, length: float) -> list[np.ndarray]:
+    """Equal parts of about `length` frames, in which the first person is mostly seen."""
+    parts = np.array_split(clip, window_count(len(clip), length))
+    shares = np.array([presence(part)[:, 0].mean() for part in parts])
+    return [part for part, seen in zip(parts, shares, strict=True) if seen >= shares.max() / 2]
+
+
+def prepare_windows(windows: list[np.ndarray], layout: Layout, people: int) -> np.ndarray:
+    standard = (_standardized(window, layout) for window in windows)
+    return prepare(standard, len(windows), layout, people, STORED_FRAMES)
+
+
+def bone_lengths(clip: np.ndarray, layout: Layout) -> np.ndarray:
+    """(people, bones): each bone's median length, NaN if it was never seen."""
+    starts, ends = np.array(layout.bones, int).reshape(-1, 2).T
+    points = clip[:: len(clip) // 16 + 1, :, :, : layout.dimensions]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return np.nanmedian(np.linalg.norm(points[:, :, starts] - points[:, :, ends], axis=-1), 0)
+
+
+def kinematics(windows: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """(windows, features) of the first person: the angles between bones, and their speeds.
+
+    Each comes as the mean of left and right and as their difference without its sign. So
+    neither size, proportions, heading nor handedness shows.
+    """
+    first = torch.from_numpy(windows[:, ::2, 0]).float()
+    bones = torch.tensor(skeleton.bones[:: -(-len(skeleton.bones) // _MOST_BONES)])
+    one, other = torch.triu_indices(len(bones), len(bones), 1)
+
+    def statistics(points: torch.Tensor) -> torch.Tensor:
+        directions = functional.normalize(points[:, :, bones[:, 0]] - points[:, :, bones[:, 1]], dim=-1, eps=1e-3)
+        angles = (directions @ directions.mT)[:, :, one, other]
+        speeds = directions.diff(dim=1).norm(dim=-1).mean(dim=1)
+        return torch.cat([angles.mean(dim=1), angles.std(dim=1), (speeds + 1e-3).log()], dim=1)
+
+    own, mirrored = statistics(first), statistics(first[:, :, mirror_order(skeleton)])
+    return torch.cat([(own + mirrored) / 2, (own - mirrored).abs()], dim=1).numpy()
+
+
+def _standardized(window: np.ndarray, layout: Layout) -> np.ndarray:
+    """Each person at one size and in a fixed place: beside an adult, a child would show."""
+    points = window[..., : layout.dimensions]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        sizes = np.nanmean(bone_lengths(window, layout), axis=1)
+        middles = np.nanmean(points, axis=(0, 2))
+    sizes = np.where(sizes > 0, sizes, 1)
+    places = np.nan_to_num(middles - middles[0])
+    places[:, "xyz".index(layout.up[-1])] = 0
+    places *= _APART / np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1e-9)
+    return (points - middles[:, None]) / sizes[:, None, None] + places[:, None]
