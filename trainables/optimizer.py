@@ -16,6 +16,9 @@ _MOMENTUM = 0.9
 _ADAMW_RATE_SHARE = 0.3
 # The quintic of Muon's Newton-Schulz iteration.
 _QUINTIC = (3.4445, -4.775, 2.0315)
+# Its five iterations run on the small Gram matrix, which is made anew for each round, since
+# rounding errors in it grow twelvefold an iteration.
+_ROUNDS = (2, 3)
 
 
 class Optimizer:
@@ -71,10 +74,21 @@ def orthogonalized(matrices: Tensor) -> Tensor:
     """(count, rows, columns) `matrices` with every singular value brought near 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalized(matrices.mT).mT
-    linear, cubic, quintic = _QUINTIC
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(5):
+    for iterations in _ROUNDS:
         gram = torch.bmm(matrices, matrices.mT)
-        polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=linear)
+        factor = product = _factor(gram)
+        for _ in range(iterations - 1):
+            gram = factor.bmm(gram).bmm(factor)
+            factor = _factor(gram)
+            product = factor.bmm(product)
+        matrices = product.bmm(matrices)
     return matrices
+
+
+def _factor(gram: Tensor) -> Tensor:
+    """What one iteration multiplies a matrix by."""
+    linear, cubic, quintic = _QUINTIC
+    factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+    factor.diagonal(dim1=1, dim2=2).add_(linear)
+    return factor

@@ -37,7 +37,7 @@ def run_search(tmp_path, top, trials):
         seed=0,
     )
     storage = open_storage(tmp_path / "journal")
-    study = open_study(storage, "trees", seed=0, first_trials=[], startup_trials=4)
+    study = open_study(storage, "search", "trees", seed=0, first_trials=[], startup_trials=4)
     study.optimize(lambda trial: space.score(space.run(trial)), n_trials=trials)
     return space
 
@@ -59,7 +59,7 @@ def test_a_fixed_top_is_kept(tmp_path):
 def test_a_reopened_study_repeats_an_interrupted_trial_and_then_moves_on(tmp_path):
     def reopen():
         storage = open_storage(tmp_path / "journal")
-        return open_study(storage, "s", seed=0, first_trials=[], startup_trials=5)
+        return open_study(storage, "search", "s", seed=0, first_trials=[], startup_trials=5)
 
     def draw(study):
         trial = study.ask({"x": optuna.distributions.FloatDistribution(0, 1)})

@@ -188,3 +188,17 @@ def test_muon_evens_out_the_singular_values(shape):
     matrix[1] *= 1000
     values = torch.linalg.svdvals(orthogonalized(matrix))
     assert values.min() > 0.6 and values.max() < 1.25
+
+
+@pytest.mark.parametrize("rank", [1, 4, 16])
+def test_muon_is_five_newton_schulz_iterations_on_each_singular_value(rank):
+    generator = torch.Generator().manual_seed(0)
+    matrix = torch.randn(16, rank, generator=generator) @ torch.randn(
+        rank, 48, generator=generator
+    )
+    left, values, right = torch.linalg.svd(matrix.double(), full_matrices=False)
+    values = values / values.norm()
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    expected = (left * values @ right).float()
+    torch.testing.assert_close(orthogonalized(matrix[None])[0], expected, atol=1e-4, rtol=0)
