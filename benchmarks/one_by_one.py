@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from search_spaces.tree import classes_of
+from search_spaces.tree import Split, classes_of
 from trainables.scoring import score
 from treesearch.model.fusion import Votes, one_each
 from treesearch.model.pyfunc import TreeClassifier
@@ -18,7 +19,8 @@ class OneByOne(TreeModel):
     def _votes(self, clips: torch.Tensor) -> Votes:
         encoders, branches = self._networks
         own = {part.groups: net for part, (net, _) in zip(self.nodes, branches, strict=True)}
-        voters, networks = [score(encoder, clips)[0] for encoder in encoders], {}
+        voters = [score(encoder, clips)[0] for encoder in encoders]
+        networks: dict[Split, np.ndarray] = {}
         for split in self.tree.splits():
             outputs = own.keys() & {split, one_each(classes_of(split))}
             networks |= {groups: score(own[groups], clips)[0].logits for groups in outputs}

@@ -39,7 +39,9 @@ def run(arguments: list[str]) -> dict[str, Any]:
     clips = np.random.default_rng(0).uniform(0.5, 1, shape).astype(np.float32)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         packages = _packages(model, Path(scratch))
-        loaded = {name: load_model(str(path)).predict for name, path in packages.items()}
+        loaded: dict[str, Callable[[Any], Any]] = {
+            name: load_model(str(path)).predict for name, path in packages.items()
+        }
         ours, theirs = (loaded[name](clips) for name in ("product", "peer"))
         routes = {"pyfunc": _route(loaded, clips[:1], clips)}
         if not options.no_http:
