@@ -79,7 +79,9 @@ def _draw_calibration(axes: Axes, confidence: np.ndarray, correct: np.ndarray) -
 def _draw_front(axes: Axes, front: Sequence[Mapping[str, Any]]) -> None:
     flats = [(p["cost"], 100 * p["accuracy"]) for p in front if p["kind"] == "flat"]
     axes.plot(*zip(*flats, strict=True), ".-", color=ORANGE, label="flat ensemble")
-    trees = [(p["cost"], 100 * p["accuracy"], p["named_share"]) for p in front if p["kind"] == "tree"]
+    trees = [
+        (p["cost"], 100 * p["accuracy"], p["named_share"]) for p in front if p["kind"] == "tree"
+    ]
     costs, accuracies, named = np.array(trees).T
     label = "trees, the larger the more named"
     axes.scatter(costs, accuracies, 20 + 250 * named, "none", edgecolors=BLUE, label=label)

@@ -29,13 +29,17 @@ def render_study(search: Facts, result: Facts) -> str:
         result=result,
         image=data_uri(_figure(result)),
         joints=[name(node) for node in np.argsort(-contribution.sum(axis=0))[:_LISTED_JOINTS]],
-        edges=[(name(source), name(target)) for source, target, _ in strongest_edges(contribution)],
+        edges=[
+            (name(source), name(target)) for source, target, _ in strongest_edges(contribution)
+        ],
     )
 
 
 def _figure(result: Facts) -> Figure:
     figure = Figure((10, 4.2))
-    curves = figure.add_axes((0.07, 0.13, 0.34, 0.78), xlabel="1 - specificity", ylabel="sensitivity")
+    curves = figure.add_axes(
+        (0.07, 0.13, 0.34, 0.78), xlabel="1 - specificity", ylabel="sensitivity"
+    )
     curves.plot([0, 1], [0, 1], ":", color=GREY)
     for name, colour in (("confounds", ORANGE), ("both", GREY), ("model", BLUE)):
         curves.plot(*np.array(result["roc"][name]).T, color=colour, label=result["titles"][name])

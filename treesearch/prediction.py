@@ -57,7 +57,9 @@ def predict(
     if not predictions:
         reason = f" {skipped[0]['clip']}: {skipped[0]['reason']}" if skipped else ""
         raise UserError(f"{source} holds no clip that can be used.{reason}")
-    return {"predictions": predictions, "skipped": skipped} | ({"use": RESEARCH_ONLY} if study else {})
+    return {"predictions": predictions, "skipped": skipped} | (
+        {"use": RESEARCH_ONLY} if study else {}
+    )
 
 
 def load_model(uri: str, workspace: Workspace) -> TreeModel | StudyModel:
@@ -84,7 +86,11 @@ def load_model(uri: str, workspace: Workspace) -> TreeModel | StudyModel:
 
 
 def _has_order(clip: Clip, model: TreeModel | StudyModel) -> bool:
-    return not model.main_person or clip.keypoints.shape[1] == 1 or bool(clip.columns.get(MAIN_PERSON))
+    return (
+        not model.main_person
+        or clip.keypoints.shape[1] == 1
+        or bool(clip.columns.get(MAIN_PERSON))
+    )
 
 
 def _each(model: TreeModel, clips: Iterable[Clip]) -> Iterator[tuple[str, Prediction]]:
@@ -101,7 +107,9 @@ def _pooled(model: StudyModel, clips: Iterable[Clip]) -> Iterator[tuple[str, Pre
         fps = clip.columns.get("fps")
         ids.append(clip.id)
         totals.append(model.totals(clip.keypoints, frame_rate(fps) if fps else None))
-        people.append(numbers.setdefault((clip.subject, "" if clip.subject else clip.id), len(numbers)))
+        people.append(
+            numbers.setdefault((clip.subject, "" if clip.subject else clip.id), len(numbers))
+        )
         scenes.append(clip.columns.get("scene", "").strip())
     if ids:
         found = model.conclude(np.array(totals), np.array(people), scenes)

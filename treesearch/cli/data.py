@@ -97,7 +97,9 @@ def _show_overview(console: Console, facts: Mapping[str, Any]) -> None:
 
 def _show_problems(console: Console, facts: Mapping[str, Any]) -> None:
     if facts["unlabelled"]:
-        console.print(f"Clips without a label, which only MS²L pre-training uses: {facts['unlabelled']:,}")
+        console.print(
+            f"Clips without a label, which only MS²L pre-training uses: {facts['unlabelled']:,}"
+        )
     skipped = [f"{entry['clip']}: {entry['reason']}" for entry in facts["skipped"]]
     copies = [", ".join(group[:_LISTED]) for group in facts["duplicates"]]
     for title, lines in ("Skipped clips", skipped), ("Groups of copied recordings", copies):

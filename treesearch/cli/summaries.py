@@ -85,7 +85,9 @@ def _show_study(console: Console, facts: Facts) -> None:
     _print_rows(console, list(zip(["", *HEADINGS], *facts["figure_rows"], strict=True)))
     by_fold = ", ".join(f"{fold['balanced_accuracy']:.1%}" for fold in facts["folds"])
     console.print(f"Balanced accuracy by fold: {by_fold}")
-    console.print(f"Nodes: {', '.join(final['nodes'])}. Scenes: {scenes}. Fusion: {final['fusion']}.")
+    console.print(
+        f"Nodes: {', '.join(final['nodes'])}. Scenes: {scenes}. Fusion: {final['fusion']}."
+    )
     console.print("\n".join(filter(None, [*facts["verdict"], facts["note"], facts["use"]])))
 
 

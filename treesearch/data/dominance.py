@@ -25,7 +25,9 @@ class DominanceView(Dataset):
         swapped = np.random.PCG64(0).random_raw(len(dataset)).argsort() % 2
         self.classes = ("the first person acts", "the second person acts")
         self.labels = np.where(usable, swapped, -1)
-        self.fingerprint = hashlib.sha256(f"{self.fingerprint} dominance".encode()).hexdigest()[:32]
+        self.fingerprint = hashlib.sha256(f"{self.fingerprint} dominance".encode()).hexdigest()[
+            :32
+        ]
 
     def _array(self, row: int, cell: pa.BinaryScalar) -> np.ndarray:
         stored = super()._array(row, cell)

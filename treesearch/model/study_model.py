@@ -61,7 +61,9 @@ class StudyModel:
         sums = []
         for node, networks in zip(self.nodes, self._networks, strict=True):
             if node.linear is None:
-                logits = [score(network, torch.from_numpy(windows))[0].logits for network in networks]
+                logits = [
+                    score(network, torch.from_numpy(windows))[0].logits for network in networks
+                ]
                 sums.append(log_odds(np.mean(logits, axis=0), node.sides).sum())
             else:
                 features = kinematics(windows, skeleton_of(self.layout, self.people))
@@ -72,14 +74,19 @@ class StudyModel:
         self, totals: np.ndarray, participants: np.ndarray, scenes: Sequence[str]
     ) -> list[Prediction]:
         """From clips' `totals` to a prediction for each participant, numbered from 0."""
-        counted = np.isin([scene.casefold() for scene in scenes], [s.casefold() for s in self.scenes])
+        counted = np.isin(
+            [scene.casefold() for scene in scenes], [s.casefold() for s in self.scenes]
+        )
         scores = pool(totals, participants, counted)
         chances = np.exp(log_softmax(self.stacker(scores)))
         return [
             Prediction(
                 self.classes[own.argmax()],
                 float(own.max()),
-                [(n.name, float(1 / (1 + np.exp(-s)))) for n, s in zip(self.nodes, row, strict=True)],
+                [
+                    (n.name, float(1 / (1 + np.exp(-s))))
+                    for n, s in zip(self.nodes, row, strict=True)
+                ],
             )
             for own, row in zip(chances, scores.clip(-30, 30), strict=True)
         ]

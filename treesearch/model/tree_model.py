@@ -89,7 +89,9 @@ class TreeModel:
         if not clips:
             return []
         prepared = prepare(clips, len(clips), self.layout, self.people, self.stored_frames)
-        routing = fuse(self.tree, self._votes(torch.from_numpy(prepared)), self.fusion, self.stacker)
+        routing = fuse(
+            self.tree, self._votes(torch.from_numpy(prepared)), self.fusion, self.stacker
+        )
         labels = routing.scores(hard=self.fusion.method == "hard").argmax(axis=1).tolist()
         chances = {split: np.exp(decision) for split, decision in routing.decisions.items()}
         probabilities = np.exp(routing.log_probabilities())

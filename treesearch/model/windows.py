@@ -51,7 +51,9 @@ def kinematics(windows: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     one, other = torch.triu_indices(len(bones), len(bones), 1)
 
     def statistics(points: torch.Tensor) -> torch.Tensor:
-        directions = functional.normalize(points[:, :, bones[:, 0]] - points[:, :, bones[:, 1]], dim=-1, eps=1e-3)
+        directions = functional.normalize(
+            points[:, :, bones[:, 0]] - points[:, :, bones[:, 1]], dim=-1, eps=1e-3
+        )
         angles = (directions @ directions.mT)[:, :, one, other]
         speeds = directions.diff(dim=1).norm(dim=-1).mean(dim=1)
         return torch.cat([angles.mean(dim=1), angles.std(dim=1), (speeds + 1e-3).log()], dim=1)

@@ -58,7 +58,10 @@ class Loan:
 
     def sizing(self, spec: Spec) -> Spec:
         """The spec with this network's size as its only one."""
-        shape = {key: getattr(self.architecture, key) for key in Size.model_fields.keys() - {"batch_size"}}
+        shape = {
+            key: getattr(self.architecture, key)
+            for key in Size.model_fields.keys() - {"batch_size"}
+        }
         named = spec.network.sizes.get(spec.network.size)
         size = Size(**shape, **({"batch_size": named.batch_size} if named else {}))
         network = spec.network.model_copy(update={"size": _SIZE_NAME, "sizes": {_SIZE_NAME: size}})

@@ -33,7 +33,10 @@ def encoder_study(context: FoldContext, plan: Plan) -> optuna.Study:
 
 
 def search_encoders(
-    context: FoldContext, plan: Plan, study: optuna.Study, later: Callable[[], object] | None = None
+    context: FoldContext,
+    plan: Plan,
+    study: optuna.Study,
+    later: Callable[[], object] | None = None,
 ) -> None:
     """`later` is begun early if workers would otherwise wait long for the last trials."""
     spec, labels = context.spec, context.labels(context.subsets.val)

@@ -118,7 +118,9 @@ def node_job(
     seed = job.recipe.seed + number
     if kind in OWN_KINDS:
         recipe = replace(encoder.job.recipe, steps=steps, ms2l=None, seed=seed)
-        return replace(job, recipe=recipe, groups=split, start=encoder.job.start if kind == "ms2l" else None)
+        return replace(
+            job, recipe=recipe, groups=split, start=encoder.job.start if kind == "ms2l" else None
+        )
     blocks = len(job.architecture.widths)
     return replace(
         job,
@@ -152,7 +154,9 @@ def step_cost(ms2l: Ms2l | None) -> float:
 
 
 def _graph_cost(architecture: Architecture, skeleton: Skeleton) -> float:
-    return _MIRROR_COST if architecture.people(skeleton) > architecture.body(skeleton).people else 1.0
+    return (
+        _MIRROR_COST if architecture.people(skeleton) > architecture.body(skeleton).people else 1.0
+    )
 
 
 def _augmentation(settings: Settings, spec: Spec) -> Augmentation:

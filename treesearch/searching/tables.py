@@ -83,7 +83,9 @@ def columns_of(request: Request, dataset: Dataset) -> list[Column]:
         try:
             columns[-1].request.checked()
         except UserError as error:
-            raise UserError(f"Each of the table's {len(variants)} columns is a search. {error}") from None
+            raise UserError(
+                f"Each of the table's {len(variants)} columns is a search. {error}"
+            ) from None
     return columns
 
 

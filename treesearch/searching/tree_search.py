@@ -39,7 +39,9 @@ PROBE_STEPS = 200
 class TreeSearch:
     def __init__(self, dataset: Dataset, spec: Spec, workspace: Workspace) -> None:
         start = spec.network.start
-        loan = borrow(start, dataset.layout, workspace).for_tuning(dataset.people) if start else None
+        loan = (
+            borrow(start, dataset.layout, workspace).for_tuning(dataset.people) if start else None
+        )
         self.dataset, self._loan, self._spec = dataset, loan, loan.sizing(spec) if loan else spec
         seen = DominanceView(dataset) if spec.task == "dominance" else dataset
         self._selection = selection = Selection.of(seen, spec.protocol, spec.classes)

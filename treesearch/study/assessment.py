@@ -222,12 +222,18 @@ class Assessment:
         )
 
     def _node_result(self, name: str, evidence: Sequence[Evidence]) -> StudyNodeResult:
-        aucs = [statistics.auc(e.pooled([name], ())[e.train, 0], e.labels[e.train]) for e in evidence]
+        aucs = [
+            statistics.auc(e.pooled([name], ())[e.train, 0], e.labels[e.train]) for e in evidence
+        ]
         if name not in self.attributes:
             direct = name in self.outcome_nodes
-            return StudyNodeResult(name=name, kind="outcome" if direct else "carried", val_auc=np.mean(aucs))
+            return StudyNodeResult(
+                name=name, kind="outcome" if direct else "carried", val_auc=np.mean(aucs)
+            )
         answers, people = self.attributes[name], self.cohort.participant_of
-        right = [((e.scores[name] > 0) == answers)[e.train[people] & (answers >= 0)] for e in evidence]
+        right = [
+            ((e.scores[name] > 0) == answers)[e.train[people] & (answers >= 0)] for e in evidence
+        ]
         return StudyNodeResult(
             name=name,
             kind="attribute",
@@ -244,7 +250,10 @@ class Assessment:
                 "label": cohort.classes[cohort.labels[person]],
                 "fold": int(cohort.folds[person]) + 1,
             }
-            | {name: round(float(expit(odds[name][person])), 4) for name in ("model", "confounds", "both")}
+            | {
+                name: round(float(expit(odds[name][person])), 4)
+                for name in ("model", "confounds", "both")
+            }
             for person, row in enumerate(cohort.first_rows)
         ]
         (results / PARTICIPANTS_FILE).write_text(as_csv(rows), encoding="utf-8")
@@ -252,7 +261,9 @@ class Assessment:
         outcomes = Outcomes(
             rows=cohort.first_rows,
             labels=cohort.labels,
-            predicted=np.stack([odds[n] > 0 if n in odds else untested for n in CLASSIFIERS], axis=1),
+            predicted=np.stack(
+                [odds[n] > 0 if n in odds else untested for n in CLASSIFIERS], axis=1
+            ),
             losses=-np.stack([log_expit(signs * odds[n]) for n in ("fused", *BASELINES)], axis=1),
             confidence=expit(np.abs(odds["fused"])),
         )

@@ -45,7 +45,9 @@ class Evidence:
     outcome_nodes: Collection[str]
 
     def pooled(self, nodes: Sequence[str], scenes: Sequence[str]) -> np.ndarray:
-        means = np.stack([*(self.scores[node] for node in nodes), np.ones(len(self.window_counts))])
+        means = np.stack(
+            [*(self.scores[node] for node in nodes), np.ones(len(self.window_counts))]
+        )
         counted = np.isin(self.cohort.scenes, scenes)
         return pool((means * self.window_counts).T, self.cohort.participant_of, counted)
 

@@ -35,7 +35,9 @@ def covariates(
         if not stray:
             numbers = [np.nan if c in _UNKNOWN else float(c.replace(",", ".")) for c in cells]
             values = np.array(numbers)[:, None]
-        elif len(categories := sorted(set(known))) <= min(_MOST_CATEGORIES, len(cohort.labels) / 2):
+        elif len(categories := sorted(set(known))) <= min(
+            _MOST_CATEGORIES, len(cohort.labels) / 2
+        ):
             values = (np.array(cells)[:, None] == categories).astype(float)
         elif wanted is not None or len(stray) < len(known) / 2:
             raise UserError(

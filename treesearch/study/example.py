@@ -10,7 +10,9 @@ FPS, SCENE_SECONDS = 15, 8
 _SCENES = ("imitation", "conversation", "play")
 
 
-def write_interviews(folder: Path, participants: int, weakness: float = 0.55, seed: int = 0) -> None:
+def write_interviews(
+    folder: Path, participants: int, weakness: float = 0.55, seed: int = 0
+) -> None:
     """Write one recording for each participant, `manifest.csv` and `layout.yaml`.
 
     In the imitation scene, those labelled ASD swing one arm less, by the share `weakness`. They

@@ -37,16 +37,22 @@ class Carried:
     def of(cls, reference: str, layout: Layout, workspace: Workspace) -> "Carried":
         search, slash, side = reference.partition("/")
         if not slash:
-            raise UserError(f"study.carried: write {reference!r} as SEARCH/SIDE, like ntu/symmetric.")
+            raise UserError(
+                f"study.carried: write {reference!r} as SEARCH/SIDE, like ntu/symmetric."
+            )
         loan = borrow(search, layout, workspace)
         if loan.body.dimensions > layout.dimensions:
             raise UserError(
                 f"study.carried: the search {search} learned from 3D clips, and these are 2D. "
                 "Carry a node of 2D data, or fine-tune with network.start."
             )
-        named = [(n, s, i) for s, names in loan.source.side_names.items() for i, n in enumerate(names)]
+        named = [
+            (n, s, i) for s, names in loan.source.side_names.items() for i, n in enumerate(names)
+        ]
         names = [name for name, _, _ in named]
-        _, split, yes = named[find_name(side, names, "study.carried", f"side of a node in {search}")]
+        _, split, yes = named[
+            find_name(side, names, "study.carried", f"side of a node in {search}")
+        ]
         no = tuple(label for other in split if other != split[yes] for label in other)
         return cls(loan, (no, split[yes]))
 
@@ -104,7 +110,11 @@ def plan_study(
         )
     most_steps = max(spec.recipe.max_epochs * int(0.6 * windows) // batch, 1)
     most_steps = max(most_steps, min(_LEAST_CAP_STEPS, 4 * spec.recipe.max_epochs))
-    enough = [v for v in range(1, spec.encoders.voters + 1) if steps(v) >= min(_GOOD_STEPS, 2.2 * most_steps)]
+    enough = [
+        v
+        for v in range(1, spec.encoders.voters + 1)
+        if steps(v) >= min(_GOOD_STEPS, 2.2 * most_steps)
+    ]
     voters = max(enough, default=1)
     last_fit = (end - now - choosing) * -(-(voters + attributes) // slots) / rounds(voters)
     return Plan(

@@ -24,12 +24,16 @@ def balanced_accuracy(log_odds: np.ndarray, labels: np.ndarray) -> float:
 
 def figures(log_odds: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Figures:
     specificity, sensitivity = rates = [
-        _wilson(np.mean((log_odds > 0)[labels == label] == label), len(set(groups[labels == label])))
+        _wilson(
+            np.mean((log_odds > 0)[labels == label] == label), len(set(groups[labels == label]))
+        )
         for label in (0, 1)
     ]
     # The two rates' intervals combine as independent errors do.
     middle = balanced_accuracy(log_odds, labels)
-    below, above = (np.hypot(*(r.value - getattr(r, e) for r in rates)) / 2 for e in ("low", "high"))
+    below, above = (
+        np.hypot(*(r.value - getattr(r, e) for r in rates)) / 2 for e in ("low", "high")
+    )
     return Figures(
         balanced_accuracy=Estimate(value=middle, low=middle - below, high=middle + above),
         sensitivity=sensitivity,
@@ -67,5 +71,7 @@ def _resamples(labels: np.ndarray, groups: np.ndarray) -> Iterator[np.ndarray]:
 
 def _wilson(share: float, count: int) -> Estimate:
     middle = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
-    reach = _Z * np.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2) / (1 + _Z**2 / count)
+    reach = (
+        _Z * np.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2) / (1 + _Z**2 / count)
+    )
     return Estimate(value=share, low=max(middle - reach, 0), high=min(middle + reach, 1))

@@ -44,7 +44,9 @@ class Study:
     def __init__(self, dataset: Dataset, spec: Spec, workspace: Workspace) -> None:
         start, wanted = spec.network.start, spec.study
         self._cohort = cohort = Cohort.of(dataset, spec)
-        loan = borrow(start, dataset.layout, workspace).for_tuning(dataset.people) if start else None
+        loan = (
+            borrow(start, dataset.layout, workspace).for_tuning(dataset.people) if start else None
+        )
         self.dataset, self._loan, self._spec = dataset, loan, loan.sizing(spec) if loan else spec
         self._attributes = cohort.attributes(wanted.nodes)
         self._covariates = covariates(cohort, wanted.covariates, self._attributes)
@@ -171,11 +173,16 @@ class Study:
         plain, known = self._plain(1)[1], not self._cohort.unnamed_pairs
         voters = []
         for number, settings in enumerate(voter_settings(self._spec, plan.voters)):
-            first, job = trial_jobs(plain, settings, self._spec, number, plan, context.clips.skeleton)
+            first, job = trial_jobs(
+                plain, settings, self._spec, number, plan, context.clips.skeleton
+            )
             voters.append((first and focused(first, known), focused(job, known)))
         outcomes = len(self._labellings)
         return [
-            [(first, replace(job, target=target)) for first, job in voters[: None if n < outcomes else 1]]
+            [
+                (first, replace(job, target=target))
+                for first, job in voters[: None if n < outcomes else 1]
+            ]
             for n, target in enumerate(self._targets)
         ]
 
@@ -186,7 +193,9 @@ class Study:
         context, carried = trainer.context, self._carried
         for loan in filter(None, (self._loan, *(node.loan for node in carried.values()))):
             context.workers.lend(loan.trained)
-        orders: list[tuple[Job | None, Job, Left]] = [(None, c.job(), ()) for c in carried.values()]
+        orders: list[tuple[Job | None, Job, Left]] = [
+            (None, c.job(), ()) for c in carried.values()
+        ]
         orders += [(*own, pair) for target in jobs for own in target for pair in PAIRS]
         finished = count(1)
 
@@ -198,7 +207,9 @@ class Study:
         members = iter(trainer.train(orders, plan.ends["nodes"], show))
         self._carried_members = {name: next(members) for name in carried}
         others = {
-            name: CrossScores(dict.fromkeys(PAIRS, trainer.clip_scores(member, carried[name].sides)))
+            name: CrossScores(
+                dict.fromkeys(PAIRS, trainer.clip_scores(member, carried[name].sides))
+            )
             for name, member in self._carried_members.items()
         }
         crossed = [
@@ -220,7 +231,9 @@ class Study:
         """The model, and its networks for the outcome, which the edge figure needs in any case."""
         cohort, final = self._cohort, self._assessment.final
         attributes = dict(zip(self._attributes, jobs[len(self._labellings) :], strict=True))
-        wanted = {MOVEMENT: jobs[0]} | {n: j for n, j in attributes.items() if n in final.design.nodes}
+        wanted = {MOVEMENT: jobs[0]} | {
+            n: j for n, j in attributes.items() if n in final.design.nodes
+        }
         orders = [(*own, ()) for several in wanted.values() for own in several]
         members = iter(trainer.train(orders, plan.ends["fusion"], lambda: None))
 

@@ -53,7 +53,9 @@ def read_windows(cohort: Cohort, spec: StudySection) -> tuple[np.ndarray, Window
         kept = [cut[number] for number in _spread(len(cut), quota)]
         prepared.append(prepare_windows(kept, layout, dataset.people))
         features.append(kinematics(prepared[-1], skeleton).mean(axis=0))
-        heights = np.fmax.reduce(clip[:, 0, :, up], axis=1) - np.fmin.reduce(clip[:, 0, :, up], axis=1)
+        heights = np.fmax.reduce(clip[:, 0, :, up], axis=1) - np.fmin.reduce(
+            clip[:, 0, :, up], axis=1
+        )
         body.append((np.nansum(bone_lengths(clip, layout)[0]), np.nanmedian(heights)))
     keypoints = np.concatenate(prepared)
     sample = _spread(len(keypoints), _SAMPLE_WINDOWS)

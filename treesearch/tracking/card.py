@@ -50,7 +50,10 @@ def _of_tree(result: Result) -> tuple[list[str], list[str]]:
         for name, title in TITLES.items()
         for low, high in [result.intervals[name]]
     ]
-    header = [f"| On {result.test_clips:,} test clips | Accuracy | 95% interval |", "|---|---|---|"]
+    header = [
+        f"| On {result.test_clips:,} test clips | Accuracy | 95% interval |",
+        "|---|---|---|",
+    ]
     return [*header, *scores, "", " ".join([*verdict(result), basis])], [
         "- Every clip gets one of the classes, also a clip of some other action.",
         "- The intervals treat clips as independent, so they understate how much another "
