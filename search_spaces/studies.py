@@ -1,8 +1,10 @@
 """Optuna studies on a search's durable storage."""
 
+import json
 import os
 import warnings
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -16,7 +18,8 @@ from optuna.trial import TrialState
 def open_storage(place: Path | str) -> optuna.storages.BaseStorage:
     """A database's URL, or a journal of which the caller is the only user.
 
-    A killed driver's lock is removed from the journal, and so is a line that it left unfinished.
+    A killed driver's lock is removed from the journal, and so is all from a line that a crash or
+    a full disk cut short.
     """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if isinstance(place, str):
@@ -25,8 +28,17 @@ def open_storage(place: Path | str) -> optuna.storages.BaseStorage:
         )
     place.with_name(f"{place.name}.lock").unlink(missing_ok=True)
     if place.exists():
-        os.truncate(place, place.read_bytes().rfind(b"\n") + 1)
+        lines = place.read_bytes().splitlines(keepends=True)
+        os.truncate(place, sum(map(len, takewhile(_is_whole, lines))))
     return JournalStorage(JournalFileBackend(str(place)))
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except ValueError:
+        return False
+    return line.endswith(b"\n")
 
 
 def open_study(

@@ -39,11 +39,15 @@ def located(settings: Mapping[str, str | None], folder: Path) -> dict[str, str]:
         if "://" not in given.get(key, "://"):
             shown = without_secrets(f"//{given[key]}")[2:]
             raise UserError(f"{key}: {shown!r} has no scheme. Write it as {example}.")
+        if key in given:
+            # SQLAlchemy's default driver depends on its version. This one is in our extra.
+            given[key] = re.sub(r"^postgres(ql)?://", "postgresql+psycopg2://", given[key])
     return given
 
 
 def without_secrets(text: str) -> str:
     """Text with the user and password taken out of each URI in it."""
+    text = re.sub(r"(?i)([?&]\w*(?:password|secret|token|sig)\w*=)[^&\s]+", r"\1…", text)
     return re.sub(r"//[^/\s:@]*:\S*@", "//", text)
 
 

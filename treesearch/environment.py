@@ -12,6 +12,7 @@ _PRIVATE = {
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     # It would write the names of the user's variables into each registered model.
     "MLFLOW_RECORD_ENV_VARS_IN_MODEL_LOGGING": "false",

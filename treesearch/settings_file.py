@@ -39,6 +39,9 @@ class _Loader(yaml.BaseLoader):
 def parsed(text: str, origin: str) -> Any:
     try:
         return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, with any password.
+        line = f", at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{origin} is not valid YAML{line}: {error.problem}.") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise UserError(f"{origin} is not valid YAML. {error}") from None
 

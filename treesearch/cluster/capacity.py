@@ -41,9 +41,14 @@ def worker_count(wanted: ResourcesSection, needs: Resources, cluster: Sequence[R
     """As many as fit. Unless the user gives a number, each also needs a gigabyte."""
 
     def fitting(machine: Resources) -> int:
-        count = min(int(machine.get(name, 0) / amount + 1e-6) for name, amount in needs.items())
+        count = min(_times(amount, machine.get(name, 0)) for name, amount in needs.items())
         by_memory = max(1, int(machine.get("memory", 0)) // _WORKER_BYTES)
         return count if wanted.workers else min(count, by_memory)
 
     total = sum(map(fitting, cluster))
     return min(total, wanted.workers or total)
+
+
+def _times(amount: float, offered: float) -> int:
+    """A fraction must come from one device, so what is left over of each is lost."""
+    return int(offered) * int(1 / amount + 1e-6) if amount < 1 else int(offered // amount)

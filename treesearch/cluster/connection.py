@@ -2,10 +2,11 @@
 
 import logging
 import os
+import shutil
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -21,25 +22,24 @@ TOKEN_ADVICE = (
     "RAY_AUTH_MODE=disabled if the cluster has none."
 )
 _PACKAGES = ("treesearch", "search_spaces", "trainables", "dashboards")
+_OWN_FILES = ("**/*.py", "presets/*.yaml", "attribute_tables/*.csv", "templates/*")
 _CONNECT_SECONDS = 5
 
 
-def product_environment(variables: dict[str, str] | None = None) -> dict[str, Any]:
-    """A runtime environment with the product's own packages, and no other file."""
-    folders = [str(Path(str(import_module(name).__file__)).parent) for name in _PACKAGES]
-    return {
-        "py_modules": folders,
-        # As in a .gitignore: everything but folders and the kinds of file that the product has.
-        "excludes": [
-            "*",
-            "!*/",
-            "!*.py",
-            "!presets/*.yaml",
-            "!attribute_tables/*.csv",
-            "!*.jinja",
-        ],
-        "env_vars": WORKER_VARIABLES | (variables or {}),
-    }
+@contextmanager
+def product_environment(variables: dict[str, str] | None = None) -> Iterator[dict[str, Any]]:
+    """A runtime environment with a copy of the product's own files, and no other."""
+    with tempfile.TemporaryDirectory(prefix="ts-code-") as scratch:
+        for name in _PACKAGES:
+            package = Path(str(import_module(name).__file__)).parent
+            for path in (path for pattern in _OWN_FILES for path in package.glob(pattern)):
+                copy = Path(scratch, name, path.relative_to(package))
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+        yield {
+            "py_modules": [str(Path(scratch, name)) for name in _PACKAGES],
+            "env_vars": WORKER_VARIABLES | (variables or {}),
+        }
 
 
 @contextmanager
@@ -80,12 +80,8 @@ def _connect(address: str) -> None:
     # A Ray Job has been given its environment already.
     in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
     try:
-        ray.init(
-            address,
-            runtime_env=None if in_job else product_environment(),
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-        )
+        with nullcontext() if in_job else product_environment() as code:
+            ray.init(address, runtime_env=code, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as error:
         advice = TOKEN_ADVICE if "auth" in repr(error).lower() else ""
         raise UserError(f"Ray at {address} cannot be used: {error} {advice}") from error

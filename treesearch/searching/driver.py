@@ -147,6 +147,8 @@ class Driver:
             storage = open_storage(url or self._folder.journal)
         except (SQLAlchemyError, ImportError) as error:
             cause = without_secrets(str(error)).partition("\n")[0]
+            if isinstance(error, ImportError):
+                cause = "Install its driver: skeleton-treesearch[cluster] has PostgreSQL's."
             raise UserError(f"optuna_url: the database cannot be used. {cause}") from None
         try:
             yield storage

@@ -114,7 +114,7 @@ class SearchFolder:
     def write(self, record: SearchRecord) -> None:
         """The record goes last, so that it never speaks of what the storage lacks."""
         with self._saving:
-            if self._lease.lost:
+            if self._lease.is_lost():
                 raise UserError(f"Another driver has taken over the search {self.name}.")
             data = record.model_dump_json(indent=1).encode()
             if self.workspace.storage:

@@ -22,12 +22,14 @@ class Lease:
         self._owner = secrets.token_hex(8)
         self._released = threading.Event()
         self._beats = threading.Thread(target=self._keep, name="lease", daemon=True)
-        self.lost = False
-        """Whether another driver took this one for dead."""
 
     def is_held(self) -> bool:
         held = self._read()
         return held is not None and time.time() - held[1] < _EXPIRY_SECONDS
+
+    def is_lost(self) -> bool:
+        """Whether another driver took this one for dead."""
+        return self._beats.ident is not None and not (self._released.is_set() or self._is_ours())
 
     def acquire(self) -> bool:
         """Take the lease, if it is free or its holder stays silent."""
@@ -52,12 +54,11 @@ class Lease:
                 self._files.delete(self._path)
 
     def _keep(self) -> None:
-        while not self.lost and not self._released.wait(_BEAT_SECONDS):
+        while not self._released.wait(_BEAT_SECONDS):
             with suppress(OSError):
-                if self._is_ours():
-                    self._write()
-                else:
-                    self.lost = True
+                if not self._is_ours():
+                    return
+                self._write()
 
     def _is_ours(self) -> bool:
         held = self._read()

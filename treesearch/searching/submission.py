@@ -1,6 +1,7 @@
 """Runs a search as a Ray Job. The request and the dataset travel through the storage."""
 
 import json
+import logging
 import secrets
 import shlex
 import sys
@@ -102,6 +103,8 @@ def _job_client(address: str) -> Any:
 
     from treesearch.cluster.connection import TOKEN_ADVICE, check_listening
 
+    for chatty in ("ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging"):
+        logging.getLogger(chatty).setLevel(logging.WARNING)
     if address != "auto":
         check_listening(address, "http://head:8265")
     try:
@@ -123,12 +126,10 @@ def _send(client: Any, home: Workspace, job_id: str, name: str) -> None:
         "optuna_url": home.optuna_url,
     }
     variables = {variable(key): value or "" for key, value in places.items()}
-    client.submit_job(
-        entrypoint=shlex.join(["python", "-m", "treesearch", "run-submitted", name, job_id]),
-        submission_id=job_id,
-        # Ray ends a stopped job after 3 seconds, which is too soon for the search to save.
-        runtime_env=product_environment(variables | {"RAY_JOB_STOP_WAIT_TIME_S": "60"}),
-    )
+    command = shlex.join(["python", "-m", "treesearch", "run-submitted", name, job_id])
+    # Ray ends a stopped job after 3 seconds, which is too soon for the search to save.
+    with product_environment(variables | {"RAY_JOB_STOP_WAIT_TIME_S": "60"}) as code:
+        client.submit_job(entrypoint=command, submission_id=job_id, runtime_env=code)
 
 
 def _follow(client: Any, job_id: str, folder: SearchFolder) -> bool:

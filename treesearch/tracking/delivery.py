@@ -14,7 +14,7 @@ from mlflow.exceptions import MlflowException
 from treesearch.searching.folder import RUN_ID, SearchFolder
 from treesearch.searching.record import SearchRecord
 from treesearch.tracking.client import explained, open_client
-from treesearch.tracking.events import PARENT, Event, Parts, read_events
+from treesearch.tracking.events import PARENT, Event, Parts, closed, read_events
 from treesearch.workspace import Workspace
 
 # The UI hides tags that begin with `mlflow.`.
@@ -113,11 +113,11 @@ class Delivery:
 
 def catch_up(folder: SearchFolder, record: SearchRecord) -> None:
     """Deliver what the search's driver could not, and note the run in `record`."""
-    if record.state == "running" or not (parts := read_events(folder)):
+    if record.state in ("queued", "running") or not any((parts := read_events(folder)).values()):
         return
     folder.workspace.tracking.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.workspace.tracking / "delivery.lock"):
-        run_id = Delivery(record, folder.workspace).deliver(parts)
+        run_id = Delivery(record, folder.workspace).deliver(closed(parts, record.state))
     if not record.run_id:
         folder.files.write(folder.stored(RUN_ID), run_id.encode())
     record.run_id, record.tracking_uri = run_id, folder.workspace.shown_tracking_uri

@@ -1,9 +1,11 @@
 """A search's log of what MLflow should hold: lines of JSON, in one part for each driver."""
 
 import json
+import time
 from typing import Any
 
 from treesearch.searching.folder import EVENTS, SearchFolder
+from treesearch.searching.record import State
 
 PARENT = "search"
 """The key of the search's own run."""
@@ -20,3 +22,18 @@ def read_events(folder: SearchFolder) -> Parts:
             lines = (folder.files.read(folder.stored(f"{EVENTS}/{name}")) or b"").split(b"\n")
             parts[name.removesuffix(".jsonl")] = [json.loads(line) for line in lines[:-1]]
     return parts
+
+
+def run_status(state: State) -> str:
+    """What MLflow calls a search that has ended so."""
+    return {"finished": "FINISHED", "failed": "FAILED"}.get(state, "KILLED")
+
+
+def closed(parts: Parts, state: State) -> Parts:
+    """The parts, and one that ends the runs if the last driver did not live to."""
+    name, events = list(parts.items())[-1]
+    if events and (events[-1]["run"], events[-1]["action"]) == (PARENT, "end"):
+        return parts
+    now = {"run": PARENT, "time": round(time.time() * 1000)}
+    ending = [now | {"action": "end_children"}, now | {"action": "end", "status": run_status(state)}]
+    return parts | {f"{name}-ended": ending}

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -16,9 +17,8 @@ from trainables.trained import Report
 from treesearch.errors import UserError
 from treesearch.searching.folder import EVENTS, SearchFolder
 from treesearch.searching.record import SearchRecord, State
-from treesearch.tracking.events import PARENT, Event, read_events
+from treesearch.tracking.events import PARENT, Event, read_events, run_status
 
-_STATUS = {"finished": "FINISHED", "failed": "FAILED"}
 # They may differ from one run of a search to the next, and a parameter cannot be changed.
 _NOT_PARAMETERS = ("budget", "resources.")
 # Too long for a table; the spec artifact has them.
@@ -81,6 +81,7 @@ class Tracker:
         self._path = folder.path / EVENTS / f"{self._part}.jsonl"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._appending, self._numbers = threading.Lock(), count()
+        self._unwritten = bytearray()
         self._failure: Exception | None = None
         self._tried, self._closing = threading.Event(), threading.Event()
         self._give_up = float("inf")
@@ -111,14 +112,16 @@ class Tracker:
     def append(self, event: Event) -> None:
         with self._appending:
             self._parts[self._part].append(event)
-            with self._path.open("a", encoding="utf-8") as file:
-                file.write(json.dumps(event) + "\n")
+            self._unwritten += f"{json.dumps(event)}\n".encode()
+            # What a full disk refuses goes with the next event, so that the file has no gap.
+            with suppress(OSError), self._path.open("ab", buffering=0) as file:
+                del self._unwritten[: file.write(self._unwritten)]
 
     def close(self, state: State) -> None:
         """End the runs, and wait for MLflow to have everything, or for a while if it is down."""
         try:
             self.parent.note("end_children")
-            self.parent.note("end", status=_STATUS.get(state, "KILLED"))
+            self.parent.note("end", status=run_status(state))
         finally:
             self._give_up = time.monotonic() + _PATIENCE_SECONDS.get(state, 0)
             self._closing.set()

@@ -1,24 +1,28 @@
 """The workers on a real Ray."""
 
 import math
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
 import psutil
 import pytest
-from bodies import toy_clips, toy_job
+import ray
+from bodies import SMALL, toy_clips, toy_job
 
 from search_spaces.spec import ResourcesSection
+from trainables.trained import Trained
 from treesearch.cluster.embedded import running_ray
 from treesearch.cluster.store import NetworkStore
-from treesearch.cluster.tuner import WorkersLostError
-from treesearch.cluster.workers import TrainingFailedError, Workers, share_out
-from treesearch.errors import UserError
+from treesearch.cluster.workers import Workers
+from treesearch.errors import TrainingFailedError, WorkersLostError
 from treesearch.searching.record import Ledger
+from treesearch.storage import Storage
 
-DEFAULT = ResourcesSection(workers=None, cpus=1, gpus=None)
+# Ray is told of one GPU. PyTorch finds none, and trains on the CPU.
+HALF_A_GPU = ResourcesSection(workers=None, cpus=1, gpus=0.5)
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +32,14 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def workers(folder):
-    store = NetworkStore.create(folder / "networks", folder / "checkpoints")
-    clips = toy_clips(count=120)
+    store = NetworkStore(Storage(str(folder)), "checkpoints")
+    clips = toy_clips(count=1200)
     clips.keypoints[-1] = np.nan
-    clips.subsets.update(val=clips.subsets["val"][:-1], broken=np.arange(116, 120))
-    two = DEFAULT.model_copy(update={"workers": 2})
-    with running_ray() as scratch, closing(Workers(clips, store, Ledger(), two, scratch)) as pool:
+    clips.subsets.update(val=clips.subsets["val"][:40], broken=np.arange(1196, 1200))
+    with (
+        running_ray(cpus=4, gpus=1) as scratch,
+        closing(Workers(clips, store, Ledger(), HALF_A_GPU, scratch)) as pool,
+    ):
         assert 0 < pool.step_seconds(toy_job(200)) < math.inf
         yield pool
 
@@ -46,6 +52,12 @@ def actors():
         for p in family
         if p.status() != psutil.STATUS_ZOMBIE and "ray::ResourceTrainable" in "".join(p.cmdline())
     }
+
+
+def test_two_workers_share_one_gpu(workers):
+    assert workers.slots == len(actors()) == 2
+    free = ray.available_resources()
+    assert (free["CPU"], free.get("GPU", 0)) == (2, 0)
 
 
 def test_actors_are_reused_and_each_network_is_trained_once(workers):
@@ -91,6 +103,55 @@ def test_failures_say_why_and_leave_the_workers_working(workers):
     assert workers.train(toy_job(4), math.inf).curve[-1].steps == 4
 
 
+def test_a_damaged_starting_network_is_written_again(workers, folder):
+    start = workers.train(toy_job(10), math.inf)
+    path = folder / "networks" / f"{start.key}.npz"
+    path.write_bytes(path.read_bytes()[:2000])
+    assert workers.train(toy_job(6, start=start.key), math.inf).curve[-1].steps == 6
+    np.testing.assert_equal(Trained.from_bytes(path.read_bytes()).weights, start.weights)
+
+
+def test_a_truncated_checkpoint_is_passed_over(workers, folder):
+    job, seen = toy_job(24), []
+    checkpoint, kept = folder / "checkpoints" / f"{job.key}.pt", []
+    whole = workers.train(job, math.inf, lambda r: r.progress == 1 or keep(checkpoint, kept))
+    (folder / "networks" / f"{job.key}.npz").unlink()
+    checkpoint.write_bytes(kept[-1][: len(kept[-1]) // 2])
+    again = workers.train(job, math.inf, lambda report: not seen.append(report.progress))
+    assert seen == [0.25, 0.5, 0.75, 1]
+    np.testing.assert_equal(again.weights, whole.weights)
+
+
+def keep(path, contents):
+    contents.append(path.read_bytes())
+    return True
+
+
+@contextmanager
+def memory_limited(more_bytes):
+    """The kernel refuses each worker any memory beyond what it has and `more_bytes`."""
+    limited, unlimited = actors(), psutil.RLIM_INFINITY
+    for actor in limited:
+        actor.rlimit(psutil.RLIMIT_AS, (actor.memory_info().vms + more_bytes, unlimited))
+    try:
+        yield
+    finally:
+        for actor in limited & actors():
+            actor.rlimit(psutil.RLIMIT_AS, (unlimited, unlimited))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
+def test_out_of_memory_costs_a_smaller_batch_or_the_one_training(workers):
+    wide = replace(SMALL, widths=(96, 96), frames=256)
+    job = toy_job(1, wide, recipe={"batch_size": 512}, groups=((0,), (1,), (2, 3)))
+    halves = [replace(job, recipe=replace(job.recipe, batch_size=2**n)) for n in range(1, 9)]
+    with memory_limited(300 * 2**20):
+        assert workers.train(job, math.inf).key in {half.key for half in halves}
+        with pytest.raises(TrainingFailedError, match="out of memory"):
+            workers.train(toy_job(1, replace(SMALL, widths=(8, 40_000))), math.inf)
+    assert workers.train(toy_job(7), math.inf).curve[-1].steps == 7
+
+
 def test_a_killed_worker_goes_on_from_its_checkpoint(workers):
     seen, killed = [], []
 
@@ -103,22 +164,3 @@ def test_a_killed_worker_goes_on_from_its_checkpoint(workers):
 
     assert workers.train(toy_job(80), math.inf, kill_half_way).curve[-1].steps == 80
     assert killed and seen == [0.25, 0.5, 0.75, 1]
-
-
-@pytest.mark.parametrize(
-    ("wanted", "cluster", "expected"),
-    [
-        ({}, {"CPU": 8}, ({"CPU": 1}, 8)),
-        ({}, {"CPU": 32, "GPU": 4}, ({"CPU": 1, "GPU": 1}, 4)),
-        ({"gpus": 0.2}, {"CPU": 32, "GPU": 3}, ({"CPU": 1, "GPU": 0.2}, 15)),
-        ({"gpus": 0, "workers": 3}, {"CPU": 32, "GPU": 4}, ({"CPU": 1}, 3)),
-        ({}, {"CPU": 64, "memory": 6 * 2**30}, ({"CPU": 1}, 6)),
-    ],
-)
-def test_resources_are_shared_out(wanted, cluster, expected):
-    assert share_out(DEFAULT.model_copy(update=wanted), {"memory": 2**40} | cluster) == expected
-
-
-def test_resources_that_are_not_there_are_refused():
-    with pytest.raises(UserError, match="1 GPUs, but Ray has 4 and 0"):
-        share_out(DEFAULT.model_copy(update={"gpus": 1}), {"CPU": 4})

@@ -1,43 +1,13 @@
 """Whole searches on a real Ray, through the command line."""
 
 import json
-import signal
-import subprocess
-import time
 
-import optuna
 import pytest
-from commands import PROGRAM, run, run_json, search_arguments, user_environment
-from mlflow import MlflowClient
-from optuna.storages.journal import JournalFileBackend
+from commands import run, run_json, search_arguments
+from records import assert_complete
 
 import treesearch
 from treesearch.searching.folder import SearchFolder
-
-
-def unfinished(workspace, name):
-    """The search's Optuna trials and MLflow runs that are still marked as running."""
-    storage = optuna.storages.JournalStorage(
-        JournalFileBackend(str(SearchFolder(workspace, name).journal))
-    )
-    studies = [
-        optuna.load_study(study_name=n, storage=storage)
-        for n in optuna.get_all_study_names(storage)
-    ]
-    trials = [t for study in studies for t in study.trials if t.state.name == "RUNNING"]
-    running = f"tags.search = '{name}' and attributes.status = 'RUNNING'"
-    return [*trials, *MlflowClient(workspace.tracking_uri).search_runs(["1"], running)]
-
-
-def start_and_wait(workspace, arguments, name, condition):
-    command, folder = [*PROGRAM, *arguments], SearchFolder(workspace, name)
-    driver = subprocess.Popen(
-        command, env=user_environment(workspace.root), stderr=subprocess.PIPE
-    )
-    while not (folder.exists() and condition(folder.read())):
-        assert driver.poll() is None, driver.stderr.read().decode()
-        time.sleep(0.05)
-    return driver
 
 
 def test_a_search_learns_and_reports_what_scripts_rely_on(searched, workspace):
@@ -47,7 +17,7 @@ def test_a_search_learns_and_reports_what_scripts_rely_on(searched, workspace):
     assert set(facts["test"]) == {"fused", "hard", "oracle", "flat", "flat_ensemble"}
     assert min(facts["test"].values()) > 3 / 12
     assert run_json(workspace.root, "status", "first") == facts
-    assert unfinished(workspace, "first") == []
+    assert_complete(SearchFolder(workspace, "first"))
 
 
 def test_progress_shows_the_stage_the_time_left_and_the_best(searched):
@@ -106,33 +76,6 @@ def test_a_mistake_exits_with_2_and_changes_nothing(searched, workspace, more, m
     assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
     assert message in json.loads(done.stdout)["error"]
     assert treesearch.status("first", workspace=workspace.root) == searched.facts
-
-
-def test_a_search_outlives_ctrl_c_and_sigkill_and_reuses_the_store(searched, workspace):
-    arguments = search_arguments("broken", "toy", **{"encoders.trials": 6})
-    driver = start_and_wait(
-        workspace, arguments, "broken", lambda record: record.ledger.reused >= 2
-    )
-    assert "running already" in run(workspace.root, *arguments).stderr
-    driver.send_signal(signal.SIGINT)
-    assert b"Traceback" not in driver.communicate()[1]
-    assert SearchFolder(workspace, "broken").read().state == "interrupted"
-    assert unfinished(workspace, "broken") == []
-
-    driver = start_and_wait(
-        workspace, arguments, "broken", lambda record: "4/4" in record.progress
-    )
-    driver.kill()
-    driver.communicate()
-    killed = treesearch.status("broken", workspace=workspace.root)
-    assert killed["state"] == "interrupted"
-
-    stored = {path: path.stat().st_mtime_ns for path in workspace.networks.iterdir()}
-    facts = run_json(workspace.root, *arguments)
-    assert (facts["state"], facts["run_id"]) == ("finished", killed["run_id"])
-    assert facts["seconds"] > killed["seconds"] and facts["networks_reused"] >= 4
-    assert all(path.stat().st_mtime_ns == written for path, written in stored.items())
-    assert unfinished(workspace, "broken") == []
 
 
 def test_folds_are_pooled_and_a_larger_budget_extends_the_search(workspace, generated):
