@@ -167,8 +167,10 @@ class Training:
             rows = [start.groups.index(group) for group in self.job.groups]
             weights |= {name: tensor[rows] for name, tensor in head.items()}
         joints, own = self.network.skeleton.joints, self._model.state_dict()
-        for name in own.keys() & weights.keys():
-            if name.endswith("edges") and weights[name].shape != own[name].shape:
+        for name in [name for name in own.keys() & weights.keys() if name.endswith("edges")]:
+            if self.job.architecture.graph == "off":
+                del weights[name]
+            elif weights[name].shape != own[name].shape:
                 # With another number of people, each takes the first person's own edges.
                 people = torch.eye(own[name].shape[-1] // joints)[None]
                 weights[name] = torch.kron(people, weights[name][:, :joints, :joints].contiguous())

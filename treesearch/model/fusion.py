@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,8 @@ from treesearch.model.stackers import Stacker
 Method = Literal["vote", "soft", "hard", "svm", "forest", "attention"]
 
 _LEAST_LOG_PROBABILITY = -12.0
+# Below this many, as for one clip, a call to NumPy costs more than its arithmetic.
+_FEW_VALUES = 256
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -125,6 +128,7 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
     return logits - _logsumexp(logits)[:, None]
 
 
+@lru_cache(maxsize=1024)
 def columns_of(split: Split) -> Split:
     """Where each side's classes stand among all the classes of the split."""
     position = {label: column for column, label in enumerate(classes_of(split))}
@@ -169,5 +173,7 @@ def _outputs_for(split: Split, classes: Classes, groups: Split) -> list[int]:
 
 
 def _logsumexp(logits: np.ndarray) -> np.ndarray:
+    if logits.size < _FEW_VALUES:
+        return np.logaddexp.reduce(logits, axis=1)
     peak = logits.max(axis=1)
     return peak + np.log(np.exp(logits - peak[:, None]).sum(axis=1))

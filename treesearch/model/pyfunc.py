@@ -9,11 +9,12 @@ from mlflow.exceptions import MlflowException
 
 from treesearch.data.cleaning import clean_clip
 from treesearch.errors import UserError
+from treesearch.model.study_model import StudyModel, load_any
 from treesearch.model.tree_model import TreeModel
 
 
 class TreeClassifier:
-    def __init__(self, model: TreeModel) -> None:
+    def __init__(self, model: TreeModel | StudyModel) -> None:
         self._model = model
 
     def predict(self, model_input: np.ndarray, params: Any = None) -> pd.DataFrame:
@@ -24,7 +25,7 @@ class TreeClassifier:
         clips = []
         for number, clip in enumerate(model_input):
             try:
-                clips.append(clean_clip(clip, self._model.layout))
+                clips.append(clean_clip(clip, self._model.layout, self._model.main_person))
             except UserError as error:
                 raise MlflowException.invalid_parameter_value(f"Clip {number}: {error}") from None
         rows = [(p.label, p.probability, p.explanation) for p in self._model.predict(clips)]
@@ -32,4 +33,4 @@ class TreeClassifier:
 
 
 def _load_pyfunc(data_path: str) -> TreeClassifier:
-    return TreeClassifier(TreeModel.load(Path(data_path)))
+    return TreeClassifier(load_any(Path(data_path)))

@@ -103,7 +103,7 @@ def search_structures(context: FoldContext, plan: Plan, encoder: Trained) -> Non
             edits_per_trial=spec.edits_per_trial,
             seed=context.spec.seed,
         )
-        starts = [{"start": start, "linkage": "ward"} for start in space.starts()]
+        starts = space.first_trials()
         study = context.study(_study_name(context, encoder), starts, startup_trials=len(starts))
         earlier = completed(study)
         for done in earlier:
@@ -111,11 +111,7 @@ def search_structures(context: FoldContext, plan: Plan, encoder: Trained) -> Non
         for number in range(len(earlier), spec.trials):
             if number and out_of_time():
                 break
-            known, trial = len(space.costs), study.ask()
-            tree = space.run(trial, out_of_time)
-            trial.set_user_attr("tree", tree.to_nested())
-            trial.set_user_attr("trees_scored", len(space.costs) - known)
-            study.tell(trial, space.score(tree))
+            space.add_trial(study, out_of_time)
 
 
 def finalists(context: FoldContext, encoder: Trained) -> tuple[Sequence[Tree], int]:
