@@ -54,6 +54,7 @@ def _case(name: str, data: Path, budget: str | None, workspace: Path) -> dict[st
         "trees_scored",
         "networks_trained",
         "networks_reused",
+        "worker_utilisation",
     )
     result = {key: found[key] for key in figures} | {"seconds": seconds}
     result["folds"] = [

@@ -14,7 +14,8 @@ from torch.nn import functional
 
 from benchmarks.sides import OWN_PYTHON, PEERS_PYTHON, median_seconds, run_module
 from benchmarks.stgcn import PlainNetwork, mmaction_network
-from trainables.acceleration import ALLOCATOR_VARIABLES, half_precision
+from trainables.acceleration import half_precision
+from trainables.allocator import ALLOCATOR_VARIABLES
 from trainables.graph import Skeleton
 from trainables.job import Clips, Job, Recipe
 from trainables.ms2l import Ms2l

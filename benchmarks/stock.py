@@ -90,7 +90,7 @@ def search(kind: str, data: str, protocol: str, seconds: float) -> dict[str, Any
             ),
             run_config=tune.RunConfig(storage_path=str(scratch), verbose=0),
         ).fit()
-        finished = [r.metrics for r in results if r.metrics and "loss" in r.metrics]
+        finished = [m for n in range(len(results)) if (m := results[n].metrics) and "loss" in m]
     best = min(finished, key=lambda metrics: metrics["loss"])["config"]
     tested = Trial(best, spec, clips, names.train_and_val).scores(1.0, names.test)
     return {"accuracy": accuracy(*tested), "trials": len(finished), "seconds": seconds}

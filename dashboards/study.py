@@ -52,7 +52,7 @@ def _figure(result: Facts) -> Figure:
     shape = {key: edges[key] for key in ("joints", "bones", "mirror", "center")}
     places = draw_edges(body, contribution, **shape)
     sent = contribution.sum(axis=0) / max(contribution.sum(axis=0).max(), 1e-9)
-    body.scatter(*places.T, s=320 * sent**2, color=BLUE, alpha=0.5, zorder=2)
+    body.scatter(places[:, 0], places[:, 1], s=320 * sent**2, color=BLUE, alpha=0.5, zorder=2)
     right = f"; the {edges['second_person']} on the right" if edges["second_person"] else ""
     body.set_title(f"What carries the difference, from the front{right}", fontsize=10)
     return figure

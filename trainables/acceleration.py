@@ -9,8 +9,6 @@ import torch
 
 from trainables.network import Network
 
-# Without these, glibc maps and unmaps each large tensor, and page faults slow every step.
-ALLOCATOR_VARIABLES = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 # A shorter training would end before compiling had paid for itself.
 _FEWEST_COMPILED_STEPS = 5000
 # Blocks differ in shape, in being frozen and in the views of MS²L, but not from node to node.

@@ -46,7 +46,7 @@ def clean(
 
 
 def _unneeded(place: Workspace, finished: bool) -> dict[str, int]:
-    files, needed, unneeded = place.files(), set(), {}
+    files, needed, unneeded = place.files(), set[str](), {}
     for name in files.names("searches"):
         if name.startswith(".") or not (folder := SearchFolder.at(place, name)).exists():
             continue

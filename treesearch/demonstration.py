@@ -26,7 +26,7 @@ _ABOUT_ADOS = (
 
 
 def demo(*, ados: bool = False, workspace: str | Path | None = None) -> dict[str, Any]:
-    """Run everything under the name `demo`, or `demo-ados`. Run again, it shows the same search."""
+    """Run everything under the name `demo`, or `demo-ados`. Run again, it only shows it."""
     home, name = Workspace.locate(workspace), f"{_NAME}-ados" if ados else _NAME
     clips = home.root / "examples" / name
     about = _ABOUT_ADOS.format(clips / "manifest.csv") if ados else _ABOUT

@@ -52,7 +52,12 @@ def story(new_cluster, request):
 
 
 def submission(story, laptop):
-    changes = {"encoders.trials": 8, "recipe.max_epochs": 32, "nodes.trials": 2, "ms2l.mode": "off"}
+    changes = {
+        "encoders.trials": 8,
+        "recipe.max_epochs": 32,
+        "nodes.trials": 2,
+        "ms2l.mode": "off",
+    }
     table = laptop.clips / "attributes.csv"
     places = ["--address", story.cluster.url, "--storage", STORAGE, "--tracking-uri", MLFLOW]
     return ["submit", *search_arguments("long", "toy", attributes=table, **changes)[1:], *places]

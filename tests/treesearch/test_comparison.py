@@ -5,7 +5,7 @@ import pytest
 from commands import run, run_json
 
 import treesearch
-from treesearch.searching.record import SearchFolder
+from treesearch.searching.folder import SearchFolder
 
 
 def test_searches_are_paired_on_the_clips_they_share(workspace, searched, weaker, tmp_path):

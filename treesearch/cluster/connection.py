@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 
 import ray
 
-from treesearch.cluster.embedded import WORKER_VARIABLES, running_ray
+from trainables.allocator import ALLOCATOR_VARIABLES
+from treesearch.cluster.embedded import running_ray
 from treesearch.errors import UserError
 
 TOKEN_ADVICE = (
@@ -38,7 +39,7 @@ def product_environment(variables: dict[str, str] | None = None) -> Iterator[dic
                 shutil.copyfile(path, copy)
         yield {
             "py_modules": [str(Path(scratch, name)) for name in _PACKAGES],
-            "env_vars": WORKER_VARIABLES | (variables or {}),
+            "env_vars": ALLOCATOR_VARIABLES | (variables or {}),
         }
 
 

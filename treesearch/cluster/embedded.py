@@ -12,17 +12,13 @@ import psutil
 import ray
 from ray._private import ray_constants
 
+from trainables.allocator import ALLOCATOR_VARIABLES
 from treesearch.environment import variables
 
 # Ray reads its token once in a process, so every Ray started here has the same one.
 _TOKEN = secrets.token_hex(32)
 # Ray's sockets go under the temporary folder, and a socket's path is cut at about 100 bytes.
 _LONGEST_TEMPORARY_PATH = 20
-WORKER_VARIABLES = {
-    # Without these, glibc maps and unmaps each large tensor, and page faults slow every step.
-    "MALLOC_MMAP_THRESHOLD_": str(2**30),
-    "MALLOC_TRIM_THRESHOLD_": str(2**31),
-}
 # At Ray's default of 15, any other busy program would take nearly all of a worker's time.
 _NICENESS = {"RAY_worker_niceness": "0"}
 
@@ -61,7 +57,7 @@ def running_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[Pa
         # `ray_constants` read its variable when it was imported.
         was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
-            with variables(head_variables(scratch) | WORKER_VARIABLES | _NICENESS):
+            with variables(head_variables(scratch) | ALLOCATOR_VARIABLES | _NICENESS):
                 ray.init(
                     address="local",
                     num_cpus=cpus or _granted_cpus(),

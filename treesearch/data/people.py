@@ -65,7 +65,8 @@ def _as_listed(bodies: np.ndarray, main: str) -> np.ndarray:
         raise UserError(f"{MAIN_PERSON} is {main}, and no {main} person is in any frame.")
     if len(seen) > 2:
         raise UserError(
-            f"{MAIN_PERSON} is {main}, among {len(seen)} bodies. Give left, right, taller or shorter."
+            f"{MAIN_PERSON} is {main}, among {len(seen)} bodies. Give left, right, taller or "
+            "shorter."
         )
     return bodies[:, [slot, *(other for other in seen if other != slot)]]
 

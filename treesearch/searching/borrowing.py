@@ -63,7 +63,7 @@ class Loan:
             for key in Size.model_fields.keys() - {"batch_size"}
         }
         named = spec.network.sizes.get(spec.network.size)
-        size = Size(**shape, **({"batch_size": named.batch_size} if named else {}))
+        size = Size.model_validate(shape | ({"batch_size": named.batch_size} if named else {}))
         network = spec.network.model_copy(update={"size": _SIZE_NAME, "sizes": {_SIZE_NAME: size}})
         return spec.model_copy(update={"network": network})
 

@@ -105,7 +105,7 @@ class TreeSearch:
         return pooled(record.folds, val, test, number)
 
     def _enter(self, context: Context) -> None:
-        shared = vars(context) | {"spec": self._spec, "loan": self._loan}
+        shared: dict[str, Any] = vars(context) | {"spec": self._spec, "loan": self._loan}
         if self._loan:
             context.workers.lend(self._loan.trained)
         self._contexts = [

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -222,14 +223,12 @@ class Assessment:
         )
 
     def _node_result(self, name: str, evidence: Sequence[Evidence]) -> StudyNodeResult:
-        aucs = [
+        auc = fmean(
             statistics.auc(e.pooled([name], ())[e.train, 0], e.labels[e.train]) for e in evidence
-        ]
+        )
         if name not in self.attributes:
             direct = name in self.outcome_nodes
-            return StudyNodeResult(
-                name=name, kind="outcome" if direct else "carried", val_auc=np.mean(aucs)
-            )
+            return StudyNodeResult(name=name, kind="outcome" if direct else "carried", val_auc=auc)
         answers, people = self.attributes[name], self.cohort.participant_of
         right = [
             ((e.scores[name] > 0) == answers)[e.train[people] & (answers >= 0)] for e in evidence
@@ -237,7 +236,7 @@ class Assessment:
         return StudyNodeResult(
             name=name,
             kind="attribute",
-            val_auc=np.mean(aucs),
+            val_auc=auc,
             val_attribute_accuracy=np.concatenate(right).mean(),
         )
 

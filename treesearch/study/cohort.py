@@ -136,7 +136,7 @@ class Cohort:
                 continue
             if stray:
                 raise UserError(
-                    f"The column {name!r} holds {stray[0]!r}. A node needs yes, no or an empty cell."
+                    f"The column {name!r} holds {stray[0]!r}. A node needs yes, no or nothing."
                 )
             # Each network is trained without two of the folds.
             if len(no) and len(yes) and len(set(self.folds[np.r_[no, yes]])) > 2:

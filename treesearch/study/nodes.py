@@ -70,7 +70,7 @@ class NodeTrainer:
                 if pretraining:
                     pretraining = replace(pretraining, train=subset, score=score)
                     start = context.workers.train(pretraining, deadline)
-                    job = replace(job, start=start and start.key)
+                    job = replace(job, start=start.key if start else None)
                 job = replace(job, train=subset, score=score)
                 trained = context.workers.train(job, deadline)
             except TrainingFailedError as error:

@@ -35,5 +35,8 @@ def closed(parts: Parts, state: State) -> Parts:
     if events and (events[-1]["run"], events[-1]["action"]) == (PARENT, "end"):
         return parts
     now = {"run": PARENT, "time": round(time.time() * 1000)}
-    ending = [now | {"action": "end_children"}, now | {"action": "end", "status": run_status(state)}]
+    ending = [
+        now | {"action": "end_children"},
+        now | {"action": "end", "status": run_status(state)},
+    ]
     return parts | {f"{name}-ended": ending}

@@ -17,7 +17,7 @@ from safetensors.numpy import load_file, save_file
 import treesearch
 from treesearch.data.protocols import split
 from treesearch.errors import UserError
-from treesearch.searching.record import SearchFolder
+from treesearch.searching.folder import SearchFolder
 
 # Loads a model where neither treesearch nor the search's libraries can be imported.
 ALONE = """
