@@ -24,7 +24,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: registry.example.com/treesearch:0.1.0
+              image: treesearch # The name that you pushed it under.
               envFrom:
                 - secretRef:
                     name: treesearch
@@ -41,7 +41,7 @@ spec:
           spec:
             containers:
               - name: worker
-                image: registry.example.com/treesearch:0.1.0
+                image: treesearch # The name that you pushed it under.
                 envFrom:
                   - secretRef:
                       name: treesearch

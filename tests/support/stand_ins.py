@@ -1,4 +1,4 @@
-"""Folds that run without Ray: real Optuna, with workers in this process."""
+"""Folds and whole tasks that run without Ray: real Optuna, with workers in this process."""
 
 from contextlib import contextmanager
 
@@ -8,14 +8,13 @@ from commands import settings
 from search_spaces.studies import open_storage
 from trainables.job import RUNGS
 from trainables.training import Training, to_device
-from treesearch.data.dataset import open_dataset
 from treesearch.searching.budget import Clock
-from treesearch.searching.context import FoldContext
+from treesearch.searching.context import Context, FoldContext
 from treesearch.searching.folder import SearchFolder
 from treesearch.searching.preparation import Selection
 from treesearch.searching.progress import Progress
-from treesearch.searching.record import Plan, SearchRecord
-from treesearch.searching.specs import load_spec
+from treesearch.searching.record import Plan
+from treesearch.searching.request import Request
 from treesearch.searching.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
 
@@ -43,6 +42,12 @@ class InlineWorkers:
     def stored(self, job_key):
         return self.store.get(job_key)
 
+    def lend(self, trained):
+        self.store[trained.key] = trained
+
+    def step_seconds(self, job):
+        return 0.01
+
     def close(self):
         pass
 
@@ -63,32 +68,16 @@ def roomy_plan(steps=24, voters=2):
 
 
 @contextmanager
-def fold_context(workspace, journal, data, preset="auto", workers=InlineWorkers, **changes):
-    """Yields the first fold's context, and the selection that it is from."""
-    spec = load_spec(preset, settings(**changes))
-    selection = Selection.of(open_dataset(data, workspace), spec.protocol)
-    clips, folds = selection.prepared()
-    record = SearchRecord(
-        name="inline",
-        dataset=data,
-        fingerprint=selection.dataset.fingerprint,
-        protocol=selection.protocol.name,
-        split_digest="",
-        note="",
-        classes=list(selection.classes),
-        spec={"budget": spec.budget},
-        versions={},
-        budget=1e6,
-        tracking_uri=workspace.tracking_uri,
-    )
+def _task_context(workspace, journal, data, preset, workers, changes):
+    request = Request.of(preset, data, "inline", None, settings(**changes), workspace, None)
+    task, record = request.checked()
+    record.budget = 1e6
     tracker, clock = Tracker(record, SearchFolder(workspace.untracked(), record.id)), Clock()
-    context = FoldContext(
+    clips = task.prepared()
+    context = Context(
         search_id=record.id,
-        name=selection.protocol.folds[0].name,
-        spec=spec,
-        taxonomy=Taxonomy.of(selection.classes, spec),
+        spec=request.spec,
         clips=clips,
-        subsets=folds[0],
         workers=workers(clips),
         storage=open_storage(journal),
         tracker=tracker,
@@ -96,6 +85,28 @@ def fold_context(workspace, journal, data, preset="auto", workers=InlineWorkers,
         clock=clock,
     )
     try:
-        yield context, selection
+        yield context, task, record
     finally:
         tracker.close("finished")
+
+
+def run_task(workspace, folder, data, preset="auto", **changes):
+    """The result and the workers. The model is saved in `folder`."""
+    arguments = (workspace, folder / "journal", data, preset, InlineWorkers, changes)
+    with _task_context(*arguments) as (context, task, record):
+        task.run(context, record, folder)
+        return task.result(record, folder, 1), context.workers
+
+
+@contextmanager
+def fold_context(workspace, journal, data, preset="auto", workers=InlineWorkers, **changes):
+    """Yields the first fold's context, and the selection that it is from."""
+    with _task_context(workspace, journal, data, preset, workers, changes) as (context, task, _):
+        spec = context.spec
+        selection = Selection.of(task.dataset, spec.protocol)
+        own = {
+            "name": selection.protocol.folds[0].name,
+            "taxonomy": Taxonomy.of(selection.classes, spec),
+            "subsets": selection.prepared()[1][0],
+        }
+        yield FoldContext(**vars(context), **own), selection

@@ -84,6 +84,9 @@ class SearchFolder:
     def finished(self) -> tuple[SearchRecord, AnyResult]:
         """The record and its result, whose files are then in `results`."""
         record = self.observe()
+        if record.table:
+            names = ", ".join(record.table.searches)
+            raise UserError(f"{self.name} is a table. Name one of its searches: {names}.")
         if not record.result:
             under_way = record.state in ("running", "queued")
             advice = "Wait for it" if under_way else "Run its command again"

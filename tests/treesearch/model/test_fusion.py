@@ -1,10 +1,12 @@
 from random import Random
 
+import ndscape
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies
 from scipy.special import softmax
 
+from benchmarks.dichotomies import Decided
 from search_spaces.builders import random_tree
 from search_spaces.tree import classes_of, from_nested
 from treesearch.model.fusion import Fusion, Head, Votes, fuse, one_each
@@ -63,3 +65,13 @@ def test_a_class_aware_ancestor_votes_below_it_and_a_binary_one_does_not():
         inner_decision({one_each((0, 1, 2)): np.array([[9.0, 4, 0]])})
     ) == pytest.approx(-1)
     assert np.diff(inner_decision({ROOT: np.array([[9.0, 4]])})) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("count", [2, 5, 27])
+def test_the_probabilities_are_those_of_ndscape(count):
+    tree = random_tree(tuple(range(count)), Random(count))
+    logits = np.random.default_rng(count).normal(0, 3, (5, count))
+    routing = fuse(tree, votes(tree, [logits]), Fusion(method="soft"))
+    nodes = [Decided(np.exp(routing.decisions[split])) for split in tree.splits()]
+    theirs = ndscape.ND.from_trained(list(tree.splits()), range(count), nodes)
+    np.testing.assert_allclose(np.exp(routing.log_probabilities()), theirs.predict_proba(logits))

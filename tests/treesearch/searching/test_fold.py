@@ -1,15 +1,14 @@
 """All four stages with real networks, for specs and data of many kinds."""
 
-import csv
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import yaml
 from stand_ins import fold_context, roomy_plan
+from variants import import_variant
 
-import treesearch
 from treesearch.model.tree_model import TreeModel
+from treesearch.searching.choice import with_baselines
 from treesearch.searching.export import export
 from treesearch.searching.fold import search_fold
 
@@ -28,24 +27,6 @@ def run_fold(workspace, folder, data="toy", preset="auto", steps=24, **changes):
     assert [p.label for p in found] == [model.classes[c] for c in fold.test.predicted[:, 0]]
     np.testing.assert_allclose([p.probability for p in found], fold.test.confidence, atol=1e-4)
     return fold, context
-
-
-def import_variant(
-    workspace, generated, folder, name, keep, layout=None, change=lambda clip: clip
-):
-    """Import the generated clips for which `keep(row, number)` gives a row."""
-    listed = csv.DictReader((generated / "manifest.csv").read_text("utf-8").splitlines())
-    rows = [kept for number, row in enumerate(listed) if (kept := keep(row, number))]
-    for row in rows:
-        np.save(folder / row["path"], change(np.load(generated / row["path"])))
-    with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(rows[0]), *(row.values() for row in rows)])
-    fields = yaml.safe_load((generated / "layout.yaml").read_text()) | (layout or {})
-    (folder / "layout.yaml").write_text(yaml.safe_dump(fields))
-    source, layout = folder / "manifest.csv", folder / "layout.yaml"
-    treesearch.import_dataset(
-        "manifest", source, name=name, layout=layout, workspace=workspace.root
-    )
 
 
 def test_test_clips_are_only_ever_scored_and_only_after_the_choice(workspace, tmp_path):
@@ -132,11 +113,48 @@ def test_a_class_with_one_clip_and_a_class_only_in_the_test_split(workspace, gen
 
 
 def test_the_flat_ensemble_took_no_more_seconds_than_the_tree(workspace, tmp_path):
-    from treesearch.searching.choice import with_baselines
-
     fold, context = run_fold(workspace, tmp_path, steps=8)
     tree, labels = fold.refitted.candidate, context.labels(context.subsets.test)
     member = tree.encoders[0]
     for voters in (1, 3):
         candidate = replace(tree, encoders=[member] * voters, nodes=[])
         assert len(with_baselines(candidate, [member] * 5, labels).ensemble) == voters
+
+
+def test_unlabelled_clips_feed_the_pretraining_unless_their_subject_is_held_out(
+    workspace, generated, tmp_path
+):
+    def keep(row, number):
+        split = {"s5": "val", "s6": "test"}.get(row["subject"], "train")
+        return row | {"split": split} | ({"label": "", "split": ""} if number % 2 else {})
+
+    import_variant(workspace, generated, tmp_path, "half", keep)
+    _, context = run_fold(workspace, tmp_path, "half", steps=8, **{"ms2l.mode": "pretrain"})
+    pretraining, encoder = context.workers.jobs[:2]
+    assert (
+        (context.labels(pretraining.train) < 0).sum() == len(context.labels(encoder.train)) == 48
+    )
+    assert context.labels(encoder.train).min() == 0 and encoder.start == pretraining.key
+
+
+def test_the_papers_nodes_start_from_the_pretraining(workspace, tmp_path):
+    changes = {"nodes.kind": "ms2l", "ms2l.mode": "pretrain", "fusion.methods": "[soft]"}
+    _, context = run_fold(workspace, tmp_path, steps=8, **changes)
+    jobs = context.workers.jobs
+    nodes = [job for job in jobs if len(job.groups) == 2 and job.validate]
+    assert nodes and {job.start for job in nodes} <= {job.key for job in jobs if not job.groups}
+
+
+@pytest.mark.parametrize("method", ["svm", "forest", "attention"])
+def test_a_stacker_is_saved_with_the_tree(workspace, tmp_path, method):
+    changes = {"fusion.methods": f"[{method}]", "encoders.trials": 1, "nodes.trials": 0}
+    fold, _ = run_fold(workspace, tmp_path, steps=48, **changes)
+    assert fold.refitted.candidate.stacker.kind == method and fold.result.test["fused"] > 2 / 12
+
+
+def test_a_price_on_prediction_time_buys_the_cheapest_tree_of_the_front(workspace, tmp_path):
+    fold, _ = run_fold(workspace, tmp_path, steps=8, **{"fusion.cost_weight": 100})
+    trees = [point for point in fold.result.front if point.kind == "tree"]
+    [chosen] = [point for point in trees if point.chosen]
+    assert chosen.cost == fold.refitted.candidate.cost == 1 < max(point.cost for point in trees)
+    assert min(trees, key=lambda point: (point.cost, point.log_loss)).efficient

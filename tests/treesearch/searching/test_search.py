@@ -93,3 +93,10 @@ def test_folds_are_pooled_and_a_larger_budget_extends_the_search(workspace, gene
         and "scored its test split 2 times" in extended["verdict"][-1]
     )
     assert extended["networks_trained"] == facts["networks_trained"]
+
+
+def test_a_dry_run_says_what_the_budget_buys_and_keeps_nothing(workspace):
+    found = run_json(workspace.root, *search_arguments("dry", "toy"), "--dry-run")
+    assert found["trials"] == 3 and found["step_seconds"] > 0
+    assert found["worker_bytes"] > found["data_bytes"] > 0
+    assert not SearchFolder(workspace, "dry").exists()

@@ -1,0 +1,26 @@
+"""Datasets made by changing the generated clips."""
+
+import csv
+
+import numpy as np
+import yaml
+
+import treesearch
+
+
+def import_variant(
+    workspace, generated, folder, name, keep, layout=None, change=lambda clip: clip
+):
+    """Import the generated clips for which `keep(row, number)` gives a row."""
+    listed = csv.DictReader((generated / "manifest.csv").read_text("utf-8").splitlines())
+    rows = [kept for number, row in enumerate(listed) if (kept := keep(row, number))]
+    for row in rows:
+        np.save(folder / row["path"], change(np.load(generated / row["path"])))
+    with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([list(rows[0]), *(row.values() for row in rows)])
+    fields = yaml.safe_load((generated / "layout.yaml").read_text()) | (layout or {})
+    (folder / "layout.yaml").write_text(yaml.safe_dump(fields))
+    source, layout = folder / "manifest.csv", folder / "layout.yaml"
+    treesearch.import_dataset(
+        "manifest", source, name=name, layout=layout, workspace=workspace.root
+    )

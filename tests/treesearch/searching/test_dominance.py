@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from stand_ins import run_task
+from variants import import_variant
+
+import treesearch
+from treesearch.model.tree_model import TreeModel
+
+
+def test_swapping_the_people_flips_the_answer(workspace, generated, tmp_path):
+    def keep(row, number):
+        return row["label"] in ("push", "kick someone") and row | {"main_person": "first"}
+
+    import_variant(workspace, generated, tmp_path, "roles", keep)
+    result, _ = run_task(workspace, tmp_path, "roles", "dominance", **{"encoders.trials": 1})
+    assert result.test["fused"] == 1
+
+    dataset, model = (
+        treesearch.open_dataset("roles", workspace.root),
+        TreeModel.load(tmp_path / "model"),
+    )
+    clips = [dataset.keypoints(clip) for clip in dataset.clips]
+    listed, swapped = model.predict(clips), model.predict([clip[:, ::-1] for clip in clips])
+    assert {found.label for found in listed} == {"the first person acts"}
+    assert {found.label for found in swapped} == {"the second person acts"}
+    np.testing.assert_allclose(
+        [found.probability for found in listed], [found.probability for found in swapped], atol=0.1
+    )
+
+
+def test_without_roles_it_is_refused(workspace):
+    with pytest.raises(treesearch.UserError, match="main_person column"):
+        treesearch.search("dominance", data="toy", workspace=workspace.root)
