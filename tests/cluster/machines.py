@@ -72,7 +72,7 @@ class Machine:
         found = []
         for process in self.processes():
             with suppress(psutil.Error):
-                found += [process] * ("ray::ResourceTrainable" in "".join(process.cmdline()))
+                found += [process] * ("Trainable" in "".join(process.cmdline()))
         return found
 
     def install_product(self):

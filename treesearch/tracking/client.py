@@ -1,5 +1,6 @@
 """The MLflow client of a workspace."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,9 @@ from treesearch.errors import UserError
 from treesearch.workspace import Workspace
 
 EXPERIMENT = "treesearch"
+
+# It prints the traceback of each error that it then raises.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 def open_client(workspace: Workspace) -> tuple[MlflowClient, str]:
@@ -45,7 +49,7 @@ def explained(workspace: Workspace) -> Iterator[None]:
         elif "Max retries exceeded" in text or "timeout exception" in text:
             problem = "does not answer. Check the address, and that the server is running."
         else:
-            problem = f"has failed: {text[:500]}"
+            problem = f"has failed: {text.partition('[SQL:')[0].strip()[:500]}"
         raise UserError(f"MLflow at {workspace.shown_tracking_uri} {problem}") from None
 
 

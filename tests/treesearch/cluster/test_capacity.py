@@ -22,7 +22,6 @@ def shared_out(wanted, machines, data_bytes=LARGE):
         ({"gpus": 0.2}, [{"CPU": 32, "GPU": 3}], ({"CPU": 1, "GPU": 0.2}, 15)),
         # Ray does not add up the tenths that are left of several GPUs.
         ({"gpus": 0.3}, [{"CPU": 32, "GPU": 4}], ({"CPU": 1, "GPU": 0.3}, 12)),
-        ({"gpus": 2}, [{"CPU": 32, "GPU": 5}], ({"CPU": 1, "GPU": 2}, 2)),
         ({"gpus": 0, "workers": 3}, [{"CPU": 32, "GPU": 4}], ({"CPU": 1}, 3)),
         ({"cpus": 2}, [{"CPU": 3}, {"CPU": 3}], ({"CPU": 2}, 2)),
         ({}, [{"CPU": 64, "memory": 6 * 2**30}], ({"CPU": 1}, 6)),

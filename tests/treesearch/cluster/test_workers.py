@@ -50,7 +50,7 @@ def actors():
     return {
         p
         for p in family
-        if p.status() != psutil.STATUS_ZOMBIE and "ray::ResourceTrainable" in "".join(p.cmdline())
+        if p.status() != psutil.STATUS_ZOMBIE and "Trainable" in "".join(p.cmdline())
     }
 
 

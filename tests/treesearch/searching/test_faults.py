@@ -26,6 +26,8 @@ def started(workspace, arguments, *words):
         env=user_environment(workspace.root),
         stderr=subprocess.PIPE,
         text=True,
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     printed = ""
     while not all(word in printed for word in words):

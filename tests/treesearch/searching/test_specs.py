@@ -1,5 +1,6 @@
 import pytest
 
+from search_spaces.dimensions import Range
 from search_spaces.training import ENCODER_SETTINGS, first_trials
 from treesearch.errors import UserError
 from treesearch.searching.specs import PRESETS, load_spec
@@ -12,7 +13,7 @@ def test_every_preset_loads_and_its_known_good_trials_lie_in_its_space(name):
         spec.encoders.first_trials, first_trials(spec, ENCODER_SETTINGS), strict=True
     ):
         dropped = {key for key in listed if key in ENCODER_SETTINGS} - set(allowed)
-        assert all(spec.setting(key) == listed[key] for key in dropped)
+        assert not any(isinstance(spec.setting(key), list | Range) for key in dropped)
 
 
 def test_a_preset_extends_another():

@@ -13,7 +13,10 @@ def cohort_of(workspace, name):
 
 def test_folds_are_stratified_and_keep_those_who_share_a_recording_together(workspace, interviews):
     def share(row):
-        return row | {"path": row["path"].replace("003", "001")}
+        return row | {
+            "path": row["path"].replace("003", "001"),
+            "clip": row["path"] + row["scene"],
+        }
 
     interviews("shared", 20, edit=share)
     cohort = cohort_of(workspace, "shared")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from commands import run, run_json, search_arguments
-from records import assert_complete
+from records import unfinished
 
 import treesearch
 from treesearch.searching.folder import SearchFolder
@@ -31,7 +31,7 @@ def model(workspace, table):
 def test_table_5_has_each_fold_without_and_with_the_iam(workspace, table):
     assert table["columns"] == ["without IAM", "IAM"]
     assert list(table["rows"]) == [*(f"Fold {number}" for number in range(1, 6)), "Mean"]
-    assert_complete(SearchFolder(workspace, "study.iam"))
+    assert unfinished(SearchFolder(workspace, "study.iam")) == []
     compared = treesearch.compare(table["searches"], workspace=workspace.root)
     assert [row["name"] for row in compared["searches"]] == table["searches"]
 
