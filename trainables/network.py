@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from trainables.graph import Skeleton, adjacency, parents
+from trainables.products import product
 from trainables.temporal import TemporalConvolution
 
 GraphMode = Literal["iam", "mirror", "mask", "off"]
@@ -160,7 +161,8 @@ class Block(nn.Module):
         # With rows ordered (node, partition), the product is already the linear layer's input.
         graph = self.graph().transpose(0, 1).reshape(1, -1, nodes).to(hidden.dtype)
         mixed = torch.bmm(graph.expand(batch * frames, -1, -1), hidden.flatten(0, 1))
-        spatial = self.spatial_norm(self.spatial(mixed.view(batch * frames * nodes, -1))).relu_()
+        spatial = product(mixed.view(batch * frames * nodes, -1), self.spatial.weight.T)
+        spatial = self.spatial_norm(spatial).relu_()
         temporal = self.temporal(spatial.view(frames, batch, nodes, -1))
         normed = self.temporal_norm(temporal.flatten(0, 2))
         skipped = hidden[:: self.stride] if self.stride > 1 else hidden

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from trainables.products import product
+
 # The Fourier form moves more memory for each product, so it must save at least this factor.
 # The direct form's backward pass is slower than its forward one, so training needs less.
 _LEAST_SAVING, _LEAST_SAVING_IN_TRAINING = 1.25, 1.0
@@ -49,10 +51,10 @@ class TemporalConvolution(nn.Conv2d):
     def in_fourier_basis(self, rows: Tensor) -> Tensor:
         frames, count, channels = rows.shape
         of_frames, of_taps, to_frames = _bases(frames, self.kernel_size[0], rows.dtype)
-        spectrum = (of_frames @ rows.flatten(1)).view(-1, count, channels)
+        spectrum = product(of_frames, rows.flatten(1)).view(-1, count, channels)
         taps = self.weight.permute(2, 3, 1, 0).reshape(-1, channels**2)
-        mixed = torch.bmm(spectrum, (of_taps @ taps).view(-1, channels, channels))
-        return (to_frames[:: self.stride[0]] @ mixed.flatten(1)).view(-1, count, channels)
+        mixed = product(spectrum, product(of_taps, taps).view(-1, channels, channels))
+        return product(to_frames[:: self.stride[0]], mixed.flatten(1)).view(-1, count, channels)
 
 
 @cache
