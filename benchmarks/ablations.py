@@ -41,7 +41,7 @@ from treesearch.searching.taxonomy import Taxonomy
 from treesearch.study.planning import voter_settings
 
 # Each dataset's seeds for each fold.
-_CASES = {"sbu": 1, "utd-mhad": 3}
+_CASES = {"sbu": 1, "utd-mhad": 2}
 _DEFAULT = "IAM, no MS²L"
 _MS2L = {
     "ms2l.motion_weight": 0.3,
@@ -57,7 +57,6 @@ _VARIANTS: dict[str, Settings] = {
     "MS²L pre-training": {"ms2l.mode": "pretrain"} | _MS2L,
     "MS²L joint": {"ms2l.mode": "joint"} | _MS2L,
 }
-_TREES = 1000
 
 Figures = dict[str, float]
 
@@ -65,7 +64,7 @@ Figures = dict[str, float]
 def run(arguments: list[str]) -> dict[str, Any]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks ablations", description=__doc__)
     parser.add_argument("--cases", nargs="*", choices=list(_CASES), default=list(_CASES))
-    parser.add_argument("--steps", type=int, default=500)
+    parser.add_argument("--steps", type=int, default=400)
     options = parser.parse_args(arguments)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -139,7 +138,7 @@ def _trees(scorer: TreeScorer, taxonomy: Taxonomy, spec: Spec, seed: int) -> dic
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
     for point in space.first_trials():
         study.enqueue_trial(point)
-    while len(space.costs) < _TREES:
+    for _ in range(spec.structures.trials):
         space.add_trial(study)
     random = Random(seed)
     drawn = (random_tree(taxonomy.top.classes, random) for _ in space.costs)

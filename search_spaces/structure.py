@@ -19,6 +19,8 @@ from search_spaces.tree import Classes, Tree
 
 _LINKAGES = ("ward", "average", "complete")
 _EDITS = ("regraft", "rotate", "rebuild")
+# Around a good tree most neighbours are soon known, so an edit goes on until it finds a new one.
+_LONGEST_CHAIN = 6
 
 
 @dataclass(kw_only=True)
@@ -84,9 +86,13 @@ class StructureSpace:
         for _ in range(self.edits_per_trial if groups else 0):
             if out_of_time():
                 break
-            [group] = random.choices(groups, [len(group) for group in groups])
-            [edit] = random.choices(edits, weights)
-            edited = builders.replace_subtree(tree, group, partial(edit, random=random))
+            edited = tree
+            for _ in range(_LONGEST_CHAIN):
+                [group] = random.choices(groups, [len(group) for group in groups])
+                [edit] = random.choices(edits, weights)
+                edited = builders.replace_subtree(edited, group, partial(edit, random=random))
+                if edited not in self.costs or self.costs[edited] < best:
+                    break
             if (cost := self.score(edited)) <= best:
                 tree, best = edited, cost
         return tree
