@@ -10,7 +10,9 @@ from treesearch.errors import UserError
 from treesearch.searching.taxonomy import NO_ANSWER, find_name
 from treesearch.study.cohort import RESERVED, Cohort
 
-_NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|[.,]\d+)")
+_NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})?")
+# Passing over one of these, because it is typed as "7y 6m", would flatter the model.
+_USUAL_CONFOUND = re.compile(r"(?<![a-z])(age|height|weight|\w*iq)(?![a-z])")
 _UNKNOWN = (*NO_ANSWER, "?", "nan", "none", "unknown")
 _MOST_CATEGORIES = 12
 
@@ -29,7 +31,7 @@ def covariates(
     for name in names:
         cells = [cell.casefold() for cell in cohort.column(name)]
         known = [cell for cell in cells if cell not in _UNKNOWN]
-        if not known or (wanted is None and name in nodes):
+        if len(set(cells)) == 1 or not known or (wanted is None and name in nodes):
             continue
         stray = [cell for cell in known if not _NUMBER.fullmatch(cell)]
         if not stray:
@@ -39,7 +41,7 @@ def covariates(
             _MOST_CATEGORIES, len(cohort.labels) / 2
         ):
             values = (np.array(cells)[:, None] == categories).astype(float)
-        elif wanted is not None or len(stray) < len(known) / 2:
+        elif wanted is not None or len(stray) < len(known) / 2 or _USUAL_CONFOUND.search(name):
             raise UserError(
                 f"The column {name!r} holds {stray[0]!r}. A covariate is all numbers, or a few "
                 "categories. Correct it, or list the other columns in study.covariates."

@@ -4,6 +4,7 @@ import pytest
 import treesearch
 from treesearch.searching.specs import load_spec
 from treesearch.study.cohort import Cohort
+from treesearch.study.confounds import covariates
 from treesearch.study.nodes import PAIRS, CrossScores
 
 
@@ -62,3 +63,11 @@ def test_a_score_comes_from_models_that_saw_neither_its_fold_nor_the_outer_one()
     for outer in range(5):
         leaks = {pair: ~(np.isin(folds, pair) & (outer in pair)) * 1.0 for pair in PAIRS}
         assert not CrossScores(leaks).seen_from(outer, folds).any()
+
+
+def test_an_age_is_read_as_a_number_or_refused_but_never_passed_over(workspace, interviews):
+    interviews("exponent", 10, edit=lambda row: row | {"age": f"{float(row['age']):.2E}"})
+    assert 4 < covariates(cohort_of(workspace, "exponent"), None, ())["age"].mean() < 12
+    interviews("years", 10, edit=lambda row: row | {"age": f"{row['age']} years"})
+    with pytest.raises(treesearch.UserError, match=r"'age' holds '.* years'"):
+        covariates(cohort_of(workspace, "years"), None, ())
