@@ -11,8 +11,11 @@ def figure_rows(result: StudyResult) -> list[list[str]]:
     return [
         [
             title,
-            *(_shown(rate, ".1%") for rate in (f.balanced_accuracy, f.sensitivity, f.specificity)),
-            _shown(f.auc, ".2f"),
+            *(
+                f"{rate.value:.1%} ({100 * rate.low:.1f}–{100 * rate.high:.1f})"
+                for rate in (f.balanced_accuracy, f.sensitivity, f.specificity)
+            ),
+            f"{f.auc.value:.2f} ({f.auc.low:.2f}–{f.auc.high:.2f})",
         ]
         for name, title in TITLES.items()
         for f in [result.figures[name]]
@@ -27,8 +30,8 @@ def study_verdict(result: StudyResult) -> list[str]:
     sentences = [
         f"The model {told}: AUC {_shown(own, '.2f')}.",
         f"That is {place} a baseline that sees only {', '.join(result.confounds)}: "
-        f"{_shown(lead, '+.2f')}.",
-        f"The model {adds}: with it, their AUC changes by {_shown(added, '+.2f')}.",
+        f"{_shown(lead, '+z.2f')}.",
+        f"The model {adds}: with it, their AUC changes by {_shown(added, '+z.2f')}.",
     ]
     if test := result.permutations:
         sentences.append(
