@@ -16,6 +16,7 @@ from typing import Any
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
+from ray.util import placement_group_table
 
 from trainables.actor import Files, Message, NodeTrainable, Order
 from trainables.job import Clips, Job
@@ -73,6 +74,7 @@ class QueueTuner:
         self._waiting: deque[Ticket] = deque()
         self._trials: dict[str, Ticket] = {}
         self._refusal: BaseException | None = None
+        self._last_start = 0.0
         supplied = tune.with_parameters(trainable, clips=clips, files=files)
         self._tuner = tune.Tuner(
             tune.with_resources(supplied, resources),
@@ -172,13 +174,17 @@ class QueueTuner:
         """Whether no other ticket needs this actor."""
         slots, now = self._slots(), time.monotonic()
         with self._lock:
-            stuck = any(
+            silent = any(
                 other.attempts and not other.outcome.done()
                 for other in self._trials.values()
                 if now - other.changed > _SILENT_SECONDS
             )
             spare = len(self._waiting) <= slots - len(self._trials)
-        return spare and not stuck and now - ticket.changed < _LONGEST_REST
+        if spare and silent:
+            # If it has its resources, it is only slow to start, as this one would be once again.
+            self._last_start = now
+            return all(group["state"] != "PENDING" for group in placement_group_table().values())
+        return spare and now - max(ticket.changed, self._last_start) < _LONGEST_REST
 
     def _run(self) -> None:
         logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
