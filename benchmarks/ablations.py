@@ -110,7 +110,7 @@ def _jobs(
         train=subsets.train,
         score=subsets.val,
     )
-    plan = Plan.model_construct(trial_steps=steps, most_steps=steps)  # type: ignore[call-arg]
+    plan = Plan.model_construct(trial_steps=steps, most_steps=steps)
     return list(filter(None, trial_jobs(plain, settings, spec, seed, plan, clips.skeleton)))
 
 
