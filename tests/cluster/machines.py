@@ -6,6 +6,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -74,6 +76,18 @@ class Machine:
             with suppress(psutil.Error):
                 found += [process] * ("Trainable" in "".join(process.cmdline()))
         return found
+
+    def pause_training(self):
+        """For as long as the machine lives, since Ray may replace a trainer."""
+
+        def keep_paused():
+            while self._server.process.poll() is None:
+                with suppress(psutil.Error):
+                    for trainer in self.trainers():
+                        trainer.suspend()
+                time.sleep(0.2)
+
+        threading.Thread(target=keep_paused, daemon=True).start()
 
     def install_product(self):
         for name in PACKAGES:

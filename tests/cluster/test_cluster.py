@@ -72,7 +72,7 @@ def train_one_more_and_pause(worker):
     """With its workers paused, a search stays in its first stage on a machine of any speed."""
     before = len(stored("networks"))
     eventually(lambda: worker.trainers() and len(stored("networks")) > before)
-    worker.trainers()[0].suspend()
+    worker.pause_training()
 
 
 def search_on_head(cluster, name, *flags, variables=None, **changes):
