@@ -59,6 +59,7 @@ def test_nodes_are_learned_from_a_column_and_carried_from_a_search(
     interviews("carried", 20)
     side = searched.facts["folds"][0]["nodes"][0]["side_names"][0]
     changes = PLAIN | {"study.nodes": "null", "study.carried": json.dumps([f"first/{side}"])}
+    changes["recipe.max_epochs"] = 16
     result, workers = run_task(workspace, tmp_path, "carried", "ados", **changes)
     kinds = {node.kind: node for node in result.nodes}
     assert set(kinds) == {"outcome", "attribute", "carried"}
