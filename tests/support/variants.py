@@ -6,6 +6,7 @@ import numpy as np
 import yaml
 
 import treesearch
+from treesearch.synthetic import write_table
 
 
 def import_variant(
@@ -16,8 +17,7 @@ def import_variant(
     rows = [kept for number, row in enumerate(listed) if (kept := keep(row, number))]
     for row in rows:
         np.save(folder / row["path"], change(np.load(generated / row["path"])))
-    with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(rows[0]), *(row.values() for row in rows)])
+    write_table(folder / "manifest.csv", [list(rows[0]), *(row.values() for row in rows)])
     fields = yaml.safe_load((generated / "layout.yaml").read_text()) | (layout or {})
     (folder / "layout.yaml").write_text(yaml.safe_dump(fields))
     source, layout = folder / "manifest.csv", folder / "layout.yaml"
