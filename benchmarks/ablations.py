@@ -20,25 +20,25 @@ import torch
 import treesearch
 from benchmarks.command import real_data
 from search_spaces.builders import random_tree
+from search_spaces.hyperparameters import Settings
+from search_spaces.loader import load_spec
 from search_spaces.spec import Spec
 from search_spaces.structure import StructureSpace
-from search_spaces.training import Settings
 from search_spaces.tree import Tree
 from trainables.job import Clips, Job
 from trainables.scoring import Scores, score
 from trainables.trained import Trained
 from trainables.training import Training, to_device
+from treesearch.cohort.schedule import voter_settings
+from treesearch.evaluation.metrics import accuracy
 from treesearch.model.fusion import Fusion, Votes, fuse, one_each
-from treesearch.searching.choice import fit_heads
-from treesearch.searching.heads import HeadFitter
-from treesearch.searching.jobs import blank_job, trial_jobs
-from treesearch.searching.measures import accuracy
-from treesearch.searching.preparation import Selection, Subsets
-from treesearch.searching.record import Plan
-from treesearch.searching.specs import load_spec
-from treesearch.searching.structures import TreeScorer
-from treesearch.searching.taxonomy import Taxonomy
-from treesearch.study.planning import voter_settings
+from treesearch.search.heads import HeadFitter
+from treesearch.search.jobs import blank_job, trial_jobs
+from treesearch.search.preparation import Selection, Subsets
+from treesearch.search.stages.selection import fit_heads
+from treesearch.search.stages.structures import TreeScorer
+from treesearch.search.taxonomy import Taxonomy
+from treesearch.workspace.record import Plan
 
 # Each dataset's seeds for each fold.
 _CASES = {"sbu": 1, "utd-mhad": 2}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.command import real_data, timed
-from treesearch.synthetic import write_table
+from treesearch.examples.generated_actions import write_table
 
 
 def run(arguments: list[str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.command import real_data, timed
-from treesearch.synthetic import write_table
+from treesearch.examples.generated_actions import write_table
 
 _FOLDERS = {"td": "Typical", "asd": "Autism/children with ASD"}
 _SHOWN = ("figures", "auc_over_confounds", "auc_added", "confounds", "nodes", "verdict", "note")

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from treesearch.data.cleaning import clean_clip
+from treesearch.data.cleaning.raw_clips import clean_clip
 from treesearch.data.dataset import open_dataset
 from treesearch.data.protocols import split
 from treesearch.data.readers.skeleton_text import parse_skeleton
@@ -29,7 +29,7 @@ _DISTINCT_CLIPS = 200
 _PADDED_FRAMES = 300
 _MEASURE = """
 import json, re, resource, sys, time
-from treesearch.data.verbs import import_dataset
+from treesearch.api.datasets import import_dataset
 start = time.perf_counter()
 clips = import_dataset(sys.argv[1], sys.argv[2], name="scale", workspace=sys.argv[3])["clips"]
 own, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))

@@ -19,7 +19,7 @@ from benchmarks.untrained import untrained_model
 from search_spaces.tree import fan
 from treesearch.model.fusion import Fusion
 from treesearch.model.tree_model import TreeModel
-from treesearch.tracking.packaging import write_package
+from treesearch.registry.packaging import write_package
 
 _CLIPS, _FRAMES = 32, 64
 _ROUNDS, _SECONDS_A_ROUND = 3, 0.15

@@ -20,11 +20,11 @@ from treesearch.data import actions
 from treesearch.data.clips import Clip, Source
 from treesearch.data.dataset import dataset_path, open_dataset
 from treesearch.data.skeletons import NTU25
-from treesearch.data.store import store_dataset
+from treesearch.data.writer import store_dataset
 from treesearch.model.preprocessing import STORED_FRAMES, prepare
 from treesearch.model.tree_model import TreeModel
-from treesearch.searching.folder import SearchFolder
 from treesearch.workspace import Workspace
+from treesearch.workspace.search_folder import SearchFolder
 
 _NAME = "scale"
 _SUBJECTS, _TEST_SHARE = 106, 0.45

@@ -14,7 +14,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 
-from treesearch.environment import keep_libraries_private
+from treesearch.workspace.environment import keep_libraries_private
 
 _DIRECT = build_opener(ProxyHandler({}))
 

@@ -20,8 +20,9 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 from search_spaces.builders import clustered_tree, random_tree
+from search_spaces.hyperparameters import ENCODER_SETTINGS, first_trials, suggest_encoder
+from search_spaces.loader import load_spec
 from search_spaces.spec import Spec
-from search_spaces.training import ENCODER_SETTINGS, first_trials, suggest_encoder
 from search_spaces.tree import Tree, fan
 from trainables.augmentation import Augmentation
 from trainables.job import Clips, Job, Recipe, group_of
@@ -31,10 +32,10 @@ from trainables.scoring import score
 from trainables.training import Training, to_device
 from treesearch.cluster.embedded import running_ray
 from treesearch.data.dataset import open_dataset
+from treesearch.evaluation.calibration import calibrated_losses
+from treesearch.evaluation.metrics import accuracy
 from treesearch.model.fusion import Routing, log_softmax
-from treesearch.searching.measures import accuracy, calibrated_losses
-from treesearch.searching.preparation import Selection
-from treesearch.searching.specs import load_spec
+from treesearch.search.preparation import Selection
 
 _EPOCHS, _FEWEST_STEPS, _RUNGS = 50, 60, 4
 

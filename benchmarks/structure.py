@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.sides import PEERS_PYTHON, run_module
 from search_spaces.attributes import TABLES
+from search_spaces.loader import load_spec
 from search_spaces.structure import StructureSpace
 from search_spaces.studies import open_storage, open_study
 from search_spaces.tree import Tree, classes_of, fan
@@ -21,10 +22,9 @@ from trainables.scoring import Scores
 from trainables.trained import Trained
 from treesearch.data.tables import read_table
 from treesearch.model.fusion import Routing, columns_of, decide, one_each
-from treesearch.searching.heads import HeadFitter
-from treesearch.searching.specs import load_spec
-from treesearch.searching.structures import TreeScorer
-from treesearch.searching.taxonomy import read_attributes
+from treesearch.search.heads import HeadFitter
+from treesearch.search.stages.structures import TreeScorer
+from treesearch.search.taxonomy import read_attributes
 
 # The attribute table, and the training and validation clips of a class that a search scores with.
 _CASES = {27: ("utd-mhad", 12, 4), 120: ("ntu", 48, 8)}

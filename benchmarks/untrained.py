@@ -8,13 +8,14 @@ import torch
 
 from benchmarks.step import TINY
 from search_spaces.builders import random_tree
+from search_spaces.loader import load_spec
 from search_spaces.tree import Classes, classes_of
 from trainables.network import Architecture, Network
 from treesearch.data.layouts import load_layout
 from treesearch.model.fusion import Fusion, Head, one_each
+from treesearch.model.network_part import NetworkPart
 from treesearch.model.preprocessing import STORED_FRAMES, skeleton_of
-from treesearch.model.tree_model import NetworkPart, TreeModel
-from treesearch.searching.specs import load_spec
+from treesearch.model.tree_model import TreeModel
 
 _CLASSES = tuple(range(27))
 _SHARED_BLOCKS = 1

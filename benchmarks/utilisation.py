@@ -16,20 +16,21 @@ from trainables.actor import Message, NodeTrainable
 from trainables.job import RUNGS
 from trainables.scoring import Scores
 from trainables.trained import Report, Trained
+from treesearch.api.tasks import task_type
 from treesearch.cluster.embedded import running_ray
-from treesearch.cluster.store import NetworkStore
+from treesearch.cluster.network_store import NetworkStore
 from treesearch.cluster.workers import Workers
-from treesearch.searching.budget import Clock
-from treesearch.searching.context import FoldContext
-from treesearch.searching.encoders import encoder_study, search_encoders
-from treesearch.searching.jobs import plain_job
-from treesearch.searching.preparation import Selection
-from treesearch.searching.progress import Progress
-from treesearch.searching.record import Plan
-from treesearch.searching.request import Request
-from treesearch.searching.taxonomy import Taxonomy
-from treesearch.synthetic import write_clips
+from treesearch.examples.generated_actions import write_clips
+from treesearch.search.budget import Clock
+from treesearch.search.context import FoldContext
+from treesearch.search.jobs import plain_job
+from treesearch.search.preparation import Selection
+from treesearch.search.progress import Progress
+from treesearch.search.search_request import SearchRequest
+from treesearch.search.stages.encoders import encoder_study, search_encoders
+from treesearch.search.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
+from treesearch.workspace.record import Plan
 
 _TRIAL_SECONDS = 10.0
 _NETWORK_BYTES = 2**20
@@ -99,8 +100,9 @@ def _stand_ins(workspace: Path, count: int, rounds: int) -> dict[str, Any]:
     treesearch.import_dataset("manifest", manifest, name="toy", layout=layout, workspace=workspace)
     # A shared pre-training would make trials wait for each other, and last longer than 10 s.
     changes = [f"encoders.trials={count * rounds}", f"resources.workers={count}", "ms2l.mode=off"]
-    request = Request.of("auto", "toy", "stand-ins", "1d", changes, workspace, None)
-    (task, record), spec, folder = request.checked(), request.spec, request.folder
+    request = SearchRequest.of("auto", "toy", "stand-ins", "1d", changes, workspace, None)
+    spec, folder = request.spec, request.folder
+    task, record = request.checked(task_type(spec.task))
     selection, clock = Selection.of(task.dataset, spec.protocol), Clock()
     clips, [subsets, *_] = selection.prepared()
     store, tracker = NetworkStore(folder.files, folder.checkpoints), Tracker(record, folder)

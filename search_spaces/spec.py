@@ -131,7 +131,7 @@ class FusionSection(Section):
     cost_weight: Weight
 
 
-class StudySection(Section):
+class CohortSection(Section):
     positive: str | None
     window_seconds: Positive
     windows_per_participant: Count
@@ -167,7 +167,7 @@ class Spec(Section):
     structures: StructuresSection
     nodes: NodesSection
     fusion: FusionSection
-    study: StudySection
+    study: CohortSection
     resources: ResourcesSection
 
     @model_validator(mode="after")

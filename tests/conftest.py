@@ -12,7 +12,7 @@ from commands import PROGRAM, search_arguments, user_environment
 from hypothesis import settings
 
 import treesearch
-from treesearch.synthetic import write_clips
+from treesearch.examples.generated_actions import write_clips
 from treesearch.workspace import Workspace
 
 # The tests' networks are too small to share out.

@@ -25,7 +25,7 @@ SAMPLE_CLIPS_PER_CLASS = 48
 """Training clips whose features are kept, to fit heads on."""
 CURVE_CLIPS = 1000
 """The most validation clips that a point of the learning curve is measured on."""
-# Hurried more than this, a network would be worth less than the time that it saved.
+# Shortened more than this, a network would be worth less than the time that it saved.
 _LONGEST_STRIDE = 5.0
 
 
@@ -52,7 +52,7 @@ class Training:
         self._clips = clips
         self._keypoints = keypoints
         self._steps = 0
-        self._position = 0.0  # In planned steps. It runs ahead of `_steps` when hurried.
+        self._position = 0.0  # In planned steps. It runs ahead of `_steps` when shortened.
         self._seconds = 0.0
         device = keypoints.device
         self._generator = torch.Generator(device)

@@ -4,36 +4,24 @@ Each command is a function here, and returns what the command prints with `--jso
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-from treesearch.environment import keep_libraries_private
+from treesearch.api import HOMES, __getattr__  # noqa: F401
 from treesearch.errors import UserError
+from treesearch.version import __version__
+from treesearch.workspace.environment import keep_libraries_private
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from treesearch.api import *  # noqa: F403
+
+__all__ = ["UserError", "__version__", *HOMES]
 
 keep_libraries_private()
 
-# Imported on first use: Ray, PyTorch and MLflow take seconds to load.
-_HOMES = {
-    "import_dataset": "treesearch.data.verbs",
-    "inspect_dataset": "treesearch.data.verbs",
-    "open_dataset": "treesearch.data.dataset",
-    "search": "treesearch.searching.verbs",
-    "status": "treesearch.searching.verbs",
-    "submit": "treesearch.searching.submission",
-    "clean": "treesearch.clearing",
-    "demo": "treesearch.demonstration",
-    "report": "treesearch.reporting",
-    "compare": "treesearch.comparison",
-    "ui": "treesearch.tracking.server",
-    "promote": "treesearch.tracking.registry",
-    "rollback": "treesearch.tracking.registry",
-    "predict": "treesearch.prediction",
-}
-__all__ = ["UserError", *_HOMES]
+# Python binds a subpackage here when it first loads it, which would hide the function `search`.
+import_module("treesearch.search")
+del globals()["search"]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'treesearch' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+def __dir__() -> list[str]:
+    return __all__

@@ -1,8 +1,8 @@
 """The exceptions that cross modules."""
 
+from search_spaces.user_input import UserError
 
-class UserError(ValueError):
-    """Bad input. The message names the file or field and the fix; the CLI exits with 2."""
+__all__ = ["TrainingFailedError", "UserError", "WorkersLostError"]
 
 
 class TrainingFailedError(RuntimeError):

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.step import CASES, PAPER, TINY
 from benchmarks.stgcn import PlainNetwork
-from treesearch.searching.specs import load_spec
+from search_spaces.loader import load_spec
 
 
 @pytest.mark.parametrize(("name", "timed"), [("paper", PAPER), ("tiny", TINY)])

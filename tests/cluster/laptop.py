@@ -7,9 +7,9 @@ from commands import PROGRAM, user_environment
 from machines import TOKEN
 
 import treesearch
-from treesearch.searching.folder import SearchFolder
-from treesearch.synthetic import write_clips
+from treesearch.examples.generated_actions import write_clips
 from treesearch.workspace import Workspace
+from treesearch.workspace.search_folder import SearchFolder
 
 
 class Laptop:

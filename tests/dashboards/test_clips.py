@@ -1,7 +1,7 @@
 import numpy as np
 from matplotlib.colors import to_hex
 
-from dashboards.clips import draw_clips, save_sheet
+from dashboards.clip_sheet import draw_clips, save_sheet
 
 BONES, MIRROR = [(0, 1), (0, 2), (0, 3)], [(1, 2)]
 POSE = np.array([[0, 0], [-1, 0], [1, 0], [0, 1]], float)

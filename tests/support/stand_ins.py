@@ -8,15 +8,16 @@ from commands import settings
 from search_spaces.studies import open_storage
 from trainables.job import RUNGS
 from trainables.training import Training, to_device
-from treesearch.searching.budget import Clock
-from treesearch.searching.context import Context, FoldContext
-from treesearch.searching.folder import SearchFolder
-from treesearch.searching.preparation import Selection
-from treesearch.searching.progress import Progress
-from treesearch.searching.record import Plan
-from treesearch.searching.request import Request
-from treesearch.searching.taxonomy import Taxonomy
+from treesearch.api.tasks import task_type
+from treesearch.search.budget import Clock
+from treesearch.search.context import Context, FoldContext
+from treesearch.search.preparation import Selection
+from treesearch.search.progress import Progress
+from treesearch.search.search_request import SearchRequest
+from treesearch.search.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
+from treesearch.workspace.record import Plan
+from treesearch.workspace.search_folder import SearchFolder
 
 
 class InlineWorkers:
@@ -42,7 +43,7 @@ class InlineWorkers:
     def stored(self, job_key):
         return self.store.get(job_key)
 
-    def lend(self, trained):
+    def add_pretrained(self, trained):
         self.store[trained.key] = trained
 
     def step_seconds(self, job):
@@ -69,8 +70,8 @@ def roomy_plan(steps=24, voters=2):
 
 @contextmanager
 def _task_context(workspace, journal, data, preset, workers, changes):
-    request = Request.of(preset, data, "inline", None, settings(**changes), workspace, None)
-    task, record = request.checked()
+    request = SearchRequest.of(preset, data, "inline", None, settings(**changes), workspace, None)
+    task, record = request.checked(task_type(request.spec.task))
     record.budget = 1e6
     tracker, clock = Tracker(record, SearchFolder(workspace.untracked(), record.id)), Clock()
     clips = task.prepared()

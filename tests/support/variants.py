@@ -6,7 +6,7 @@ import numpy as np
 import yaml
 
 import treesearch
-from treesearch.synthetic import write_table
+from treesearch.examples.generated_actions import write_table
 
 
 def import_variant(

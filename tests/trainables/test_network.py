@@ -6,11 +6,11 @@ import torch
 from bodies import SMALL, skeleton
 from torch.nn import functional
 
+from search_spaces.loader import load_spec
 from search_spaces.spec import STREAMS
 from trainables.augmentation import mirror
 from trainables.network import Architecture, Borrowed, Network
 from trainables.scoring import score
-from treesearch.searching.specs import load_spec
 
 
 def clips(people, dimensions=3, frames=8):

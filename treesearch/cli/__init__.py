@@ -7,9 +7,15 @@ import sys
 
 import typer
 
-from treesearch.cli import cluster, data, models, results, searches
-from treesearch.config import without_secrets
+from treesearch.cli import (
+    cluster_commands,
+    data_commands,
+    model_commands,
+    result_commands,
+    search_commands,
+)
 from treesearch.errors import UserError
+from treesearch.workspace.config import without_secrets
 
 app = typer.Typer(
     help="Find the best decision tree of skeleton-action classifiers. A research tool.",
@@ -17,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (data, searches, cluster, results, models):
+for module in (data_commands, search_commands, cluster_commands, result_commands, model_commands):
     app.add_typer(module.commands)
 
 

@@ -8,7 +8,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from treesearch.errors import UserError
-from treesearch.storage import Storage
+from treesearch.workspace.storage import Storage
 
 _LIBRARIES = ("torch", "numpy", "pyarrow")
 _ANSWER_SECONDS = 120

@@ -13,7 +13,7 @@ import ray
 from ray._private import ray_constants
 
 from trainables.allocator import ALLOCATOR_VARIABLES
-from treesearch.environment import variables
+from treesearch.workspace.environment import variables
 
 # Ray reads its token once in a process, so every Ray started here has the same one.
 _TOKEN = secrets.token_hex(32)

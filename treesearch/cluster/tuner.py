@@ -21,8 +21,8 @@ from ray.util import placement_group_table
 from trainables.actor import Files, Message, NodeTrainable, Order
 from trainables.job import Clips, Job
 from trainables.trained import Report
-from treesearch.environment import variables
 from treesearch.errors import WorkersLostError
+from treesearch.workspace.environment import variables
 
 _ATTEMPTS = 3
 # A trial that has sent nothing for this long may be waiting for resources that others hold.

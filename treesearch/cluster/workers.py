@@ -15,10 +15,10 @@ from trainables.actor import Message, NodeTrainable
 from trainables.job import Clips, Job
 from trainables.trained import Report, Trained
 from treesearch.cluster.capacity import machines, worker_count, worker_needs
-from treesearch.cluster.store import NetworkStore
+from treesearch.cluster.network_store import NetworkStore
 from treesearch.cluster.tuner import QueueTuner, Ticket
 from treesearch.errors import TrainingFailedError, UserError, WorkersLostError
-from treesearch.searching.record import Ledger
+from treesearch.workspace.record import Ledger
 
 _PROBE_SECONDS = 0.4
 _RECOUNT_SECONDS = 2.0
@@ -89,7 +89,7 @@ class Workers:
         trained = self._store.load(filed_as) or self._store.collect(job_key)
         return trained and self._noted(job_key, trained, reused=True)
 
-    def lend(self, trained: Trained) -> None:
+    def add_pretrained(self, trained: Trained) -> None:
         """Let jobs start from a network that this search did not train."""
         self._store.put(trained)
         self._noted(trained.key, trained, reused=True)

@@ -8,9 +8,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from treesearch.data.cleaning import LayoutMismatch, clean_clip
+from treesearch.data.cleaning.people import MAIN_PERSON
+from treesearch.data.cleaning.raw_clips import LayoutMismatch, clean_clip
 from treesearch.data.layout import Layout
-from treesearch.data.people import MAIN_PERSON
 
 DAMAGED_ZIP = (BadZipFile, zlib.error, EOFError, NotImplementedError)
 DAMAGED_ARRAY = (ValueError, EOFError, SyntaxError, TokenError, TypeError)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from treesearch.data.layout import Layout
+from treesearch.data.sharing import file_name, stored_file, stored_names
 from treesearch.errors import UserError
 from treesearch.workspace import Where, Workspace, checked_name
 
@@ -158,13 +159,11 @@ def dataset_path(name: str, workspace: Where = None) -> Path:
 
 def open_dataset(name: str, workspace: Where = None) -> Dataset:
     """Open the dataset that was imported under `name`: on this machine, or else in the storage."""
-    from treesearch.data.sharing import fetch, stored_names
-
     home = Workspace.locate(workspace)
     path = dataset_path(name, replace(home, storage=None))
     if path.is_file():
         return Dataset(path)
-    if home.storage and (dataset := fetch(name, home)):
+    if home.storage and (dataset := _fetch(name, home)):
         return dataset
     names = {other.stem for other in path.parent.glob("*.parquet")}
     names.update(stored_names(home) if home.storage else ())
@@ -173,3 +172,14 @@ def open_dataset(name: str, workspace: Where = None) -> Dataset:
         f"{', '.join(sorted(names)) or 'none'}). "
         f"Make it with `treesearch import FORMAT SOURCE --name {name}`."
     )
+
+
+def _fetch(name: str, workspace: Workspace) -> Dataset | None:
+    """The storage's dataset of this name, from a copy on this machine."""
+    if not (held := stored_file(workspace, name)):
+        return None
+    path = dataset_path(name, workspace)
+    if path.is_file() and file_name(copy := Dataset(path)) == held:
+        return copy
+    workspace.files().download(f"datasets/{held}", path)
+    return Dataset(path)

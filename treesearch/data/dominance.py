@@ -5,8 +5,8 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
+from treesearch.data.cleaning.people import MAIN_PERSON
 from treesearch.data.dataset import Dataset
-from treesearch.data.people import MAIN_PERSON
 from treesearch.errors import UserError
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from search_spaces.user_input import check_count, read_text
 from treesearch.data import limits
-from treesearch.data.cleaning import LayoutMismatch
+from treesearch.data.cleaning.raw_clips import LayoutMismatch
 from treesearch.data.layout import Layout
 from treesearch.data.skeletons import BUILT_IN
-from treesearch.data.text import read_text
 from treesearch.errors import UserError
 
 AXES = {
@@ -99,7 +99,7 @@ def _parsed(text: str) -> _LayoutFile:
 
 
 def _resolved(file: _LayoutFile, default_name: str) -> Layout:
-    limits.check_count(len(file.joints), limits.JOINTS, "joints", "Leave some out.")
+    check_count(len(file.joints), limits.JOINTS, "joints", "Leave some out.")
     names = [joint.casefold() for joint in file.joints]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise UserError(f"joints: {repeated[0]!r} is listed twice. Give each its own name.")

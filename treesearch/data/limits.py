@@ -1,8 +1,6 @@
 """The largest inputs that are accepted. Needs only the standard library."""
 
-from pathlib import Path
-
-from treesearch.errors import UserError
+from search_spaces.user_input import check_count
 
 CLIPS = 1_000_000
 CLASSES = 2_000
@@ -17,17 +15,8 @@ LAYOUT_BYTES = 1_000_000
 PICKLE_BYTES = 64_000_000_000
 
 
-def check_count(count: int, limit: int, what: str, fix: str) -> None:
-    if count > limit:
-        raise UserError(f"{count:,} {what} is over the limit of {limit:,}. {fix}")
-
-
 def check_recording(frames: int, bodies: int, values_per_body: int) -> None:
     """Refuse a recording from its shape, before it takes any memory."""
     check_count(frames, FRAMES, "frames", "Cut the recording into shorter files.")
     check_count(bodies, BODIES, "bodies", "The axes must be (frames, people, joints, axes).")
     check_count(frames * bodies * values_per_body, VALUES, "values", "Cut the recording shorter.")
-
-
-def check_file(path: Path, limit: int) -> None:
-    check_count(path.stat().st_size, limit, f"bytes in {path}", "Split it into smaller files.")

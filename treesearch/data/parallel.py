@@ -13,14 +13,14 @@ from itertools import islice
 from typing import TypeVar
 
 Job = TypeVar("Job")
-Result = TypeVar("Result")
+TreeResult = TypeVar("TreeResult")
 
 _SECONDS_ALONE = 1.0
 _SECONDS_PER_BATCH = 0.05
 _MOST_WORKERS = 32
 
 
-def map_in_order(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+def map_in_order(work: Callable[[Job], TreeResult], jobs: Iterable[Job]) -> Iterator[TreeResult]:
     """Like `map`. What is left after a second of work goes to worker processes."""
     remaining = iter(jobs)
     workers = _worker_count()
@@ -36,12 +36,12 @@ def map_in_order(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator
 
 
 def _in_workers(
-    work: Callable[[Job], Result], jobs: Iterator[Job], workers: int, batch_size: int
-) -> Iterator[Result]:
+    work: Callable[[Job], TreeResult], jobs: Iterator[Job], workers: int, batch_size: int
+) -> Iterator[TreeResult]:
     # Forked workers do not import the caller's script again, so it needs no main guard.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(workers, context, initializer=_follow_parent)
-    pending: deque[Future[list[Result]]] = deque()
+    pending: deque[Future[list[TreeResult]]] = deque()
     try:
         while batch := list(islice(jobs, batch_size)):
             pending.append(pool.submit(_work_through, work, batch))
@@ -53,7 +53,7 @@ def _in_workers(
         pool.shutdown(cancel_futures=True)
 
 
-def _work_through(work: Callable[[Job], Result], batch: list[Job]) -> list[Result]:
+def _work_through(work: Callable[[Job], TreeResult], batch: list[Job]) -> list[TreeResult]:
     return [work(job) for job in batch]
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dashboards.clips import draw_clips, save_sheet
+from dashboards.clip_sheet import draw_clips, save_sheet
 from treesearch.data.dataset import Dataset
 from treesearch.errors import UserError
 

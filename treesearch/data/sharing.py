@@ -5,20 +5,33 @@ interrupted upload leaves the old dataset whole.
 """
 
 import json
+from pathlib import Path
+from typing import Protocol
 
-from treesearch.data.dataset import Dataset, dataset_path
 from treesearch.errors import UserError
 from treesearch.workspace import Workspace
 
 _FORMAT = 1
 
 
-def publish(dataset: Dataset, workspace: Workspace, replace: bool = False) -> None:
+class DatasetFile(Protocol):
+    name: str
+    path: Path
+
+    @property
+    def identity(self) -> str: ...
+
+
+def file_name(dataset: DatasetFile) -> str:
+    return f"{dataset.name}.{dataset.identity}.parquet"
+
+
+def publish(dataset: DatasetFile, workspace: Workspace, replace: bool = False) -> None:
     """Put a dataset in the storage, unless there is none or it is there already."""
     if not workspace.storage:
         return
     files, held = workspace.files(), stored_file(workspace, dataset.name)
-    if held == (file := _file_name(dataset)):
+    if held == (file := file_name(dataset)):
         return
     if held and not replace:
         raise UserError(
@@ -32,17 +45,6 @@ def publish(dataset: Dataset, workspace: Workspace, replace: bool = False) -> No
         files.delete(f"datasets/{held}")
 
 
-def fetch(name: str, workspace: Workspace) -> Dataset | None:
-    """The storage's dataset of this name, from a copy on this machine."""
-    if not (held := stored_file(workspace, name)):
-        return None
-    path = dataset_path(name, workspace)
-    if path.is_file() and _file_name(copy := Dataset(path)) == held:
-        return copy
-    workspace.files().download(f"datasets/{held}", path)
-    return Dataset(path)
-
-
 def stored_file(workspace: Workspace, name: str) -> str | None:
     pointer = workspace.files().read(f"datasets/{name}.json")
     return json.loads(pointer)["file"] if pointer else None
@@ -51,7 +53,3 @@ def stored_file(workspace: Workspace, name: str) -> str | None:
 def stored_names(workspace: Workspace) -> list[str]:
     names = workspace.files().names("datasets")
     return [name.removesuffix(".json") for name in names if name.endswith(".json")]
-
-
-def _file_name(dataset: Dataset) -> str:
-    return f"{dataset.name}.{dataset.identity}.parquet"

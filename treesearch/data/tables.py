@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import ParseError
 
+from search_spaces.user_input import check_count, check_file, read_text
 from treesearch.data import limits
 from treesearch.data.clips import DAMAGED_ZIP
-from treesearch.data.text import read_text
 from treesearch.errors import UserError
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def read_table(path: str | Path, required: Sequence[str]) -> "pandas.DataFrame":
             )
         if [cell.lower() for cell in cells] != names:
             records[number] = (cells + [""] * len(names))[: len(names)]
-        limits.check_count(len(records), limits.CLIPS, f"rows in {path}", "Split the table.")
+        check_count(len(records), limits.CLIPS, f"rows in {path}", "Split the table.")
     table = pandas.DataFrame(list(records.values()), list(records), names, dtype=str)
     return table[[name for name in names if name]]
 
@@ -89,7 +89,7 @@ def whole_number(cell: str, what: str) -> int:
 
 def _separated(path: Path) -> Iterator[Iterable[Row]]:
     """The file as read with each separator in turn."""
-    text = read_text(path)
+    text = read_text(path, limits.TEXT_BYTES)
     for separator in _SEPARATORS:
         yield _split(path, text, separator)
 
@@ -115,7 +115,7 @@ def _sheets(path: Path) -> Iterator[Iterable[Row]]:
     import openpyxl
 
     with _reading_workbook(path), warnings.catch_warnings(action="ignore"):
-        limits.check_file(path, limits.WORKBOOK_BYTES)
+        check_file(path, limits.WORKBOOK_BYTES)
         book = openpyxl.load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True)
     for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
         yield _sheet_rows(path, sheet)

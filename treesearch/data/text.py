@@ -5,23 +5,14 @@ import re
 from pathlib import Path
 from typing import Any
 
+from search_spaces.user_input import read_text
 from treesearch.data import limits
 from treesearch.errors import UserError
 
 
-def read_text(path: Path, limit: int = limits.TEXT_BYTES) -> str:
-    try:
-        limits.check_file(path, limit)
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from error
-
-
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_text(path, limits.TEXT_BYTES))
     except (json.JSONDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
 

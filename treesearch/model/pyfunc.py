@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from treesearch.data.cleaning import clean_clip
+from treesearch.data.cleaning.raw_clips import clean_clip
 from treesearch.errors import UserError
-from treesearch.model.study_model import StudyModel, load_any
+from treesearch.model.cohort_model import CohortModel, load_any
 from treesearch.model.tree_model import TreeModel
 
 
 class TreeClassifier:
-    def __init__(self, model: TreeModel | StudyModel) -> None:
+    def __init__(self, model: TreeModel | CohortModel) -> None:
         self._model = model
 
     def predict(self, model_input: np.ndarray, params: Any = None) -> pd.DataFrame:

@@ -4,63 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from search_spaces.tree import Classes, Split, Tree, classes_of, from_nested
-from trainables.graph import Skeleton
-from trainables.network import Architecture, Network
+from trainables.network import Network
 from trainables.scoring import score
 from treesearch.data.layout import Layout
-from treesearch.model.folder import Weights, read_facts, read_weights, write_folder
+from treesearch.model.answers import Prediction
 from treesearch.model.fusion import Fusion, Head, Votes, fuse
+from treesearch.model.model_folder import Weights, read_facts, read_weights, write_folder
+from treesearch.model.network_part import NetworkPart
 from treesearch.model.preprocessing import prepare, skeleton_of
 from treesearch.model.stackers import Stacker
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NetworkPart:
-    architecture: Architecture
-    groups: Split
-    weights: Weights
-    shared_blocks: int = 0
-    """A node network's blocks that are the first encoder's."""
-
-    @classmethod
-    def of(cls, facts: dict[str, Any], weights: Weights) -> "NetworkPart":
-        return cls(
-            architecture=Architecture.from_dict(facts["architecture"]),
-            groups=tuple(map(tuple, facts["groups"])),
-            weights=weights,
-            shared_blocks=facts["shared_blocks"],
-        )
-
-    def facts(self) -> dict[str, Any]:
-        return {
-            "architecture": asdict(self.architecture),
-            "groups": self.groups,
-            "shared_blocks": self.shared_blocks,
-        }
-
-    def network(self, skeleton: Skeleton) -> Network:
-        with torch.random.fork_rng(devices=[]):
-            network = Network(skeleton, self.architecture, len(self.groups))
-        network.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()})
-        return network
-
-
-@dataclass(frozen=True, slots=True)
-class Prediction:
-    label: str
-    probability: float
-    path: list[tuple[str, float]]
-    """The side taken at each node on the way to the label, with that node's probability."""
-
-    @property
-    def explanation(self) -> str:
-        return " > ".join(f"{side} {chance:.2f}" for side, chance in self.path)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,8 +59,14 @@ class TreeModel:
                 for split, side in self._paths[label]
             ]
             probability = float(probabilities[clip, label])
-            predictions.append(Prediction(self.classes[label], probability, path))
+            every = dict(zip(self.classes, probabilities[clip].tolist(), strict=True))
+            predictions.append(Prediction(self.classes[label], probability, path, every))
         return predictions
+
+    def embed(self, clips: Sequence[np.ndarray]) -> np.ndarray:
+        """(clips, features): what the first encoder's head reads."""
+        prepared = prepare(clips, len(clips), self.layout, self.people, self.stored_frames)
+        return score(self._networks[0][0], torch.from_numpy(prepared))[0].features
 
     def save(self, folder: Path) -> None:
         splits = self.tree.splits()

@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional
 
 from trainables.graph import Skeleton, mirror_order
+from treesearch.data.cleaning.people import presence
 from treesearch.data.layout import Layout
-from treesearch.data.people import presence
 from treesearch.model.preprocessing import STORED_FRAMES, prepare
 
 # How far apart two people are put, in bones.

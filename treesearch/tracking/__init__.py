@@ -1,1 +1,1 @@
-"""MLflow: runs, the registry and the UI."""
+"""MLflow's runs and its UI."""

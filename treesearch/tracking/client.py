@@ -9,9 +9,9 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from treesearch.config import without_secrets
 from treesearch.errors import UserError
 from treesearch.workspace import Workspace
+from treesearch.workspace.config import without_secrets
 
 EXPERIMENT = "treesearch"
 

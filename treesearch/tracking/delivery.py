@@ -11,11 +11,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
-from treesearch.searching.folder import RUN_ID, SearchFolder
-from treesearch.searching.record import SearchRecord
 from treesearch.tracking.client import explained, open_client
 from treesearch.tracking.events import PARENT, Event, Parts, closed, read_events
 from treesearch.workspace import Workspace
+from treesearch.workspace.record import SearchRecord
+from treesearch.workspace.search_folder import RUN_ID, SearchFolder
 
 # The UI hides tags that begin with `mlflow.`.
 _SEARCH_TAG, _KEY_TAG = "mlflow.treesearch.search", "mlflow.treesearch.run"

@@ -4,8 +4,8 @@ import json
 import time
 from typing import Any
 
-from treesearch.searching.folder import EVENTS, SearchFolder
-from treesearch.searching.record import State
+from treesearch.workspace.record import State
+from treesearch.workspace.search_folder import EVENTS, SearchFolder
 
 PARENT = "search"
 """The key of the search's own run."""

@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 
 from treesearch.errors import UserError
-from treesearch.searching.folder import all_searches
 from treesearch.tracking.client import open_client
 from treesearch.tracking.delivery import catch_up
 from treesearch.workspace import Workspace
+from treesearch.workspace.search_folder import all_searches
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120

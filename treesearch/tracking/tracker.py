@@ -15,9 +15,9 @@ from typing import Any
 
 from trainables.trained import Report
 from treesearch.errors import UserError
-from treesearch.searching.folder import EVENTS, SearchFolder
-from treesearch.searching.record import SearchRecord, State
 from treesearch.tracking.events import PARENT, Event, read_events, run_status
+from treesearch.workspace.record import SearchRecord, State
+from treesearch.workspace.search_folder import EVENTS, SearchFolder
 
 # They may differ from one run of a search to the next, and a parameter cannot be changed.
 _NOT_PARAMETERS = ("budget", "resources.")

@@ -5,7 +5,7 @@ import requests
 from ray._common.usage import usage_lib
 
 from treesearch.cluster.embedded import head_variables
-from treesearch.environment import variables
+from treesearch.workspace.environment import variables
 
 
 def metadata_requests():

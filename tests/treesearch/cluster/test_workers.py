@@ -15,11 +15,11 @@ from bodies import SMALL, toy_clips, toy_job
 from search_spaces.spec import ResourcesSection
 from trainables.trained import Trained
 from treesearch.cluster.embedded import running_ray
-from treesearch.cluster.store import NetworkStore
+from treesearch.cluster.network_store import NetworkStore
 from treesearch.cluster.workers import Workers
 from treesearch.errors import TrainingFailedError, WorkersLostError
-from treesearch.searching.record import Ledger
-from treesearch.storage import Storage
+from treesearch.workspace.record import Ledger
+from treesearch.workspace.storage import Storage
 
 # Ray is told of one GPU. PyTorch finds none, and trains on the CPU.
 HALF_A_GPU = ResourcesSection(workers=None, cpus=1, gpus=0.5)

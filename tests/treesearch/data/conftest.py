@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from treesearch.api.datasets import import_dataset
 from treesearch.data.dataset import open_dataset
-from treesearch.data.verbs import import_dataset
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from treesearch.data.cleaning import clean_clip
+from treesearch.data.cleaning.raw_clips import clean_clip
 from treesearch.data.skeletons import COCO17, NTU25, OPENPOSE25
 from treesearch.errors import UserError
 
@@ -162,7 +162,7 @@ def test_cleaning_twice_changes_nothing(seed, frames, slots, absent, hidden, mot
 
 def test_cleaning_needs_only_numpy():
     code = (
-        "import sys, numpy; before = set(sys.modules); import treesearch.data.cleaning;"
+        "import sys, numpy; before = set(sys.modules); import treesearch.data.cleaning.raw_clips;"
         "print(*{m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from search_spaces.user_input import check_count
 from treesearch.data import limits, tables
-from treesearch.data.cleaning import LayoutMismatch
+from treesearch.data.cleaning.raw_clips import LayoutMismatch
 from treesearch.data.clips import Clip, Skipped, Source
 from treesearch.data.layout import Layout
 from treesearch.data.readers import (
@@ -62,7 +63,7 @@ def open_source(format: str, request: Request) -> Source:
         source = FORMATS[format.lower()](replace(request, path=path))
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error}.") from error
-    limits.check_count(source.count, limits.CLIPS, f"clips in {path}", "Import a part of them.")
+    check_count(source.count, limits.CLIPS, f"clips in {path}", "Import a part of them.")
     return replace(source, clips=_checked(source.clips))
 
 

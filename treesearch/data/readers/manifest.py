@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from treesearch.data import tables
+from treesearch.data.cleaning.people import MAIN_PERSON, POSITIONS
 from treesearch.data.clips import Clip, Source
-from treesearch.data.people import MAIN_PERSON, POSITIONS
 from treesearch.data.readers import pose_files, poses
 from treesearch.data.readers.request import Request
 from treesearch.data.readers.scenes import Scene, read_scenes

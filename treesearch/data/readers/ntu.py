@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from search_spaces.user_input import check_count, check_file, read_text
 from treesearch.data import actions, limits
 from treesearch.data.clips import DAMAGED_ZIP, Clip, Skipped, Source
 from treesearch.data.readers import ntu_names
@@ -16,7 +17,6 @@ from treesearch.data.readers.packed import occupied_frames
 from treesearch.data.readers.request import Request, is_litter
 from treesearch.data.readers.skeleton_text import parse_skeleton
 from treesearch.data.skeletons import NTU25
-from treesearch.data.text import read_text
 from treesearch.errors import UserError
 
 Place = tuple[str, str]
@@ -56,7 +56,7 @@ def _listed_as_broken(source: Path) -> list[str]:
     """The names in the authors' lists, where the user has put those beside the data."""
     folder = source if source.is_dir() else source.parent
     lists = sorted(folder.glob("*missing_skeletons.txt"))
-    return [word for path in lists for word in read_text(path).split()]
+    return [word for path in lists for word in read_text(path, limits.TEXT_BYTES).split()]
 
 
 def _is_zip(path: Path) -> bool:
@@ -81,13 +81,13 @@ def _parse(place: Place) -> np.ndarray:
     if member:
         archive = _archive(path, path.stat().st_mtime_ns, os.getpid())
         size = archive.getinfo(member).file_size
-        limits.check_count(size, limits.TEXT_BYTES, f"bytes in {member}", "Cut it shorter.")
+        check_count(size, limits.TEXT_BYTES, f"bytes in {member}", "Cut it shorter.")
         try:
             text = archive.read(member)
         except RuntimeError as error:
             raise UserError(f"{path} cannot be unpacked ({error}). Unpack it first.") from error
     else:
-        limits.check_file(path, limits.TEXT_BYTES)
+        check_file(path, limits.TEXT_BYTES)
         text = path.read_bytes()
     return occupied_frames(parse_skeleton(text).bodies)
 

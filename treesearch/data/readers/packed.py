@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from search_spaces.user_input import check_count
 from treesearch.data import limits
 from treesearch.data.clips import DAMAGED_ARRAY
 from treesearch.errors import UserError
@@ -41,10 +42,8 @@ def array_header(file: IO[bytes], name: str) -> tuple[tuple[int, ...], np.dtype]
         raise UserError(f"{name} must be an array of numbers, one row for each clip.")
     if fortran_order and len(shape) > 1:
         raise UserError(f"{name} is in Fortran order. Save numpy.ascontiguousarray(...) of it.")
-    limits.check_count(shape[0], limits.CLIPS, f"clips in {name}", "Import a part of them.")
-    limits.check_count(
-        math.prod(shape[1:]), limits.VALUES, f"values a clip in {name}", "Cut them."
-    )
+    check_count(shape[0], limits.CLIPS, f"clips in {name}", "Import a part of them.")
+    check_count(math.prod(shape[1:]), limits.VALUES, f"values a clip in {name}", "Cut them.")
     return shape, dtype
 
 

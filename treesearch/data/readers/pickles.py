@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from search_spaces.user_input import check_count, check_file
 from treesearch.data import limits
 from treesearch.errors import UserError
 
@@ -71,7 +72,7 @@ class StoredArray:
 
 def read_pickle(path: Path) -> Any:
     """The pickle's content, with a `StoredArray` in place of each array."""
-    limits.check_file(path, limits.PICKLE_BYTES)
+    check_file(path, limits.PICKLE_BYTES)
     with path.open("rb") as file:
         try:
             return _Machine(file).run()
@@ -199,7 +200,7 @@ def _fill(target: Any, state: Any) -> None:
 def _shape(shape: Any) -> tuple[int, ...]:
     if not all(isinstance(size, int) and size >= 0 for size in shape):
         raise ValueError("bad shape")
-    limits.check_count(math.prod(filter(None, shape)), limits.VALUES, "values in an array", "")
+    check_count(math.prod(filter(None, shape)), limits.VALUES, "values in an array", "")
     return tuple(shape)
 
 

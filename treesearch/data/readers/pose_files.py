@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from search_spaces.user_input import check_file
 from treesearch.data import limits, tables
-from treesearch.data.cleaning import with_people_axis
+from treesearch.data.cleaning.raw_clips import with_people_axis
 from treesearch.data.clips import DAMAGED_ARRAY
 from treesearch.data.layout import Layout
 from treesearch.data.readers.pose_json import read_json_file, read_json_folder
@@ -29,7 +30,7 @@ def open_recording(path: Path, layout: Layout | None) -> Recording:
     if suffix == ".json":
         return read_json_file(path)
     if suffix == ".skeleton":
-        limits.check_file(path, limits.TEXT_BYTES)
+        check_file(path, limits.TEXT_BYTES)
         return parse_skeleton(path.read_bytes())
     if suffix in (*tables.SUFFIXES, ".txt"):
         return read_pose_table(path, layout)

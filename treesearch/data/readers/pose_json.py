@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from search_spaces.user_input import check_count
 from treesearch.data import limits
 from treesearch.data.layouts import AXES
 from treesearch.data.readers.recording import Recording
@@ -43,7 +44,7 @@ def read_json_folder(folder: Path) -> Recording:
     numbered = [(match, path) for path in paths if (match := _NUMBERED.fullmatch(path.stem))]
     if not numbered:
         raise UserError(f"{folder} has no numbered OpenPose .json files.")
-    limits.check_count(len(numbered), limits.FRAMES, f"frames in {folder}", "Split the folder.")
+    check_count(len(numbered), limits.FRAMES, f"frames in {folder}", "Split the folder.")
     if len(videos := sorted({match[1] for match, _ in numbered})) > 1:
         raise UserError(
             f"{folder} mixes the frames of {videos[0]!r} and {videos[1]!r}. "

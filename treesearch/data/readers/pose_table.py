@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from search_spaces.user_input import check_count
 from treesearch.data import limits, tables
 from treesearch.data.layout import Layout
 from treesearch.data.readers import joint_columns
@@ -48,7 +49,7 @@ def read_pose_table(path: Path, layout: Layout | None) -> Recording:
         except UserError as error:
             raise UserError(f"{path}, row {number}: {error}") from error
         people.append("" if person_column is None else cells[person_column])
-        limits.check_count(len(values), limits.VALUES, f"values in {path}", "Split the table.")
+        check_count(len(values), limits.VALUES, f"values in {path}", "Split the table.")
     if person_column is None and (np.diff(frames) < 0).any() and len(set(frames)) < len(frames):
         raise UserError(
             f"The frame numbers in {path} start again. Give each recording a file of its own, "

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from treesearch.data import actions
+from search_spaces.user_input import read_text
+from treesearch.data import actions, limits
 from treesearch.data.clips import Clip, Source
 from treesearch.data.readers.files import load_each
 from treesearch.data.readers.request import Request
 from treesearch.data.skeletons import SBU15
-from treesearch.data.text import read_text
 from treesearch.errors import UserError
 
 _FOLDS = {
@@ -50,7 +50,9 @@ def _describe(request: Request, path: Path) -> Clip:
 
 
 def _parse(path: Path) -> np.ndarray:
-    rows = [line.replace(",", " ").split() for line in read_text(path).splitlines()]
+    rows = [
+        line.replace(",", " ").split() for line in read_text(path, limits.TEXT_BYTES).splitlines()
+    ]
     if any(len(row) not in (0, 91) for row in rows):
         raise UserError(f"Each row of {path} must hold a frame number and 90 values.")
     raw = np.array([row[1:] for row in rows if row], float).reshape(-1, 2, 15, 3)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from treesearch.data.cleaning import LayoutMismatch
+from treesearch.data.cleaning.people import MAIN_PERSON
+from treesearch.data.cleaning.raw_clips import LayoutMismatch
 from treesearch.data.clips import UNREADABLE, Clip, Skipped, Source
 from treesearch.data.layout import Layout
 from treesearch.data.parallel import map_in_order
-from treesearch.data.people import MAIN_PERSON
 from treesearch.data.readers.pose_files import open_recording
 from treesearch.data.readers.request import Request
 from treesearch.errors import UserError

@@ -1,0 +1,72 @@
+from types import SimpleNamespace
+
+import pytest
+
+from dashboards.durations import duration
+from search_spaces.loader import load_spec
+from treesearch.errors import UserError
+from treesearch.search.budget import check_budget, parse_budget
+from treesearch.search.planner import Workload, make_plan
+
+CPU = {"tiny": 0.03, "small": 0.07, "medium": 0.3, "large": 3.0, "paper": 9.0}
+GPU = {"tiny": 0.004, "small": 0.004, "medium": 0.006, "large": 0.012, "paper": 0.03}
+
+
+def plan(seconds, paces=CPU, slots=2, clips=320, shares=1):
+    clock, spec = SimpleNamespace(used=15), load_spec("auto")
+    work = Workload(train=clips, val=clips // 4, test=clips, classes=27)
+    return make_plan(
+        spec, work, clock=clock, end=seconds, shares=shares, slots=slots, step_seconds=paces.get
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90s", 90), ("10m", 600), ("1h30m", 5400), ("1.5 Hours", 5400), ("3 min", 180)],
+)
+def test_budgets_are_read(text, seconds):
+    assert parse_budget(text) == parse_budget(duration(seconds)) == seconds
+
+
+@pytest.mark.parametrize("text", ["10", "", "-3m", "soon", "5ms", "100d"])
+def test_other_budgets_are_refused(text):
+    with pytest.raises(UserError, match="budget"):
+        parse_budget(text)
+
+
+def test_a_minute_is_enough_for_a_few_hundred_clips_even_in_folds():
+    check_budget(60, 900, 1)
+    check_budget(60, 400, 5)
+    with pytest.raises(UserError, match="Give --budget 2m26s or more"):
+        check_budget(60, 114_000, 1)
+
+
+@pytest.mark.parametrize("seconds", [60, 180, 600, 86400])
+def test_the_stages_fill_the_time_in_order(seconds):
+    made = plan(seconds)
+    ends = list(made.ends.values())
+    assert ends == sorted(ends) and ends[-1] == pytest.approx(seconds)
+    assert 15 + min(made.trial_steps, made.most_steps) * made.step_seconds < ends[0]
+
+
+def test_a_fold_takes_only_its_share():
+    assert plan(615, shares=4).ends["fusion"] == pytest.approx(165)
+
+
+def test_more_time_or_better_hardware_buys_a_larger_network():
+    sizes = [plan(180).size, plan(1800).size, plan(86400, GPU, slots=8, clips=50_000).size]
+    assert sizes == ["tiny", "small", "paper"]
+
+
+def test_time_is_kept_for_scoring_a_large_test_split():
+    made = plan(600, clips=100_000)
+    testing = 100_000 * made.clip_seconds
+    assert made.ends["fusion"] - made.ends["nodes"] > testing * made.voters / 2
+    assert made.node_networks == 0
+    with pytest.raises(UserError, match="too small to train the network tiny"):
+        plan(200, clips=100_000)
+
+
+def test_a_network_too_slow_for_the_budget_is_refused():
+    with pytest.raises(UserError, match=r"a step takes 9 s\. Give --budget \d+m"):
+        plan(180, dict.fromkeys(CPU, 9.0))

@@ -1,0 +1,91 @@
+"""Puts finished searches side by side."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from treesearch.errors import UserError
+from treesearch.evaluation.outcomes import load_outcomes
+from treesearch.evaluation.significance import paired_test
+from treesearch.workspace import Workspace
+from treesearch.workspace.outputs import as_csv, write_output
+from treesearch.workspace.result import TITLES
+from treesearch.workspace.search_folder import SearchFolder
+
+Row = dict[str, Any]
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+
+
+def compare(
+    searches: Sequence[str],
+    *,
+    csv_file: str | Path | None = None,
+    latex_file: str | Path | None = None,
+    workspace: str | Path | None = None,
+) -> dict[str, Any]:
+    """One row for each search, with a paired test against the first on the clips they share."""
+    if not searches:
+        raise UserError("Name the searches to compare.")
+    home = Workspace.locate(workspace)
+    folders = [SearchFolder(home, name) for name in searches]
+    finished = [folder.finished() for folder in folders]
+    tests = [
+        load_outcomes(folder.results(result.number), "test", len(result.folds))
+        for folder, (_, result) in zip(folders, finished, strict=True)
+    ]
+    first, rows, warnings = finished[0][0], [], []
+    for (record, result), test in zip(finished, tests, strict=True):
+        row: Row = {"search": record.name, "dataset": record.dataset, "protocol": record.protocol}
+        row |= {"seconds": round(record.seconds), "val_log_loss": result.val["fused_log_loss"]}
+        row |= {"test_clips": len(test.rows)} | {name: result.test[name] for name in TITLES}
+        row |= dict(zip(("fused_low", "fused_high"), result.intervals["fused"], strict=True))
+        row |= dict.fromkeys(("shared_clips", "only_this", "only_first", "p_value"))
+        rows.append(row)
+        if record.fingerprint != first.fingerprint or record.spec["task"] != first.spec["task"]:
+            warnings.append(f"{record.name} and {first.name} ran on different data or tasks.")
+            continue
+        if record.split_digest != first.split_digest:
+            warnings.append(f"{record.name} and {first.name} split the data differently.")
+        shared, own, theirs = np.intersect1d(test.rows, tests[0].rows, return_indices=True)
+        if record is not first and len(shared):
+            paired = paired_test(test.correct("fused")[own], tests[0].correct("fused")[theirs])
+            row["shared_clips"], row["p_value"] = len(shared), paired.p_value
+            row["only_this"], row["only_first"] = paired.only_first, paired.only_second
+    if csv_file:
+        write_output(csv_file, as_csv(rows))
+    if latex_file:
+        write_output(latex_file, _as_latex(rows))
+    return {"searches": rows, "warnings": warnings}
+
+
+def _as_latex(rows: list[Row]) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\~^<>|&%$#_{}]", lambda m: _LATEX.get(m[0], f"\\{m[0]}"), text)
+
+    def line(row: Row) -> str:
+        fused, low, high, *others = (
+            "--" if row[key] is None else f"{100 * row[key]:.1f}"
+            for key in ("fused", "fused_low", "fused_high", "hard", "flat", "flat_ensemble")
+        )
+        names = [escaped(row[key]) for key in ("search", "dataset", "protocol")]
+        p_value = "--" if row["p_value"] is None else f"{row['p_value']:.2g}"
+        return " & ".join([*names, f"{fused} ({low}--{high})", *others, p_value]) + r" \\"
+
+    header = r"Search & Data & Protocol & Fused tree (95\% CI) & Hard & Flat & Ensemble & $p$ \\"
+    return "\n".join(
+        [
+            "% Test accuracy in percent; p: McNemar's test against the first row. Needs booktabs.",
+            r"\begin{tabular}{lllrrrrr}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *map(line, rows),
+            r"\bottomrule",
+            "\\end{tabular}\n",
+        ]
+    )

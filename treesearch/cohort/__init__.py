@@ -1,0 +1,1 @@
+"""The cohort study: one label for each participant, cross-validated, beside confounds."""

@@ -1,0 +1,1 @@
+"""Generated clips for the demo, and the paper's tables."""

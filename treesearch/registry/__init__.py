@@ -1,0 +1,1 @@
+"""Registered models: promoting, rolling back, packaging and the model card."""

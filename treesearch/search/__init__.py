@@ -1,0 +1,1 @@
+"""The driver, the planner and the stages of a search."""

@@ -1,0 +1,1 @@
+"""The stages of a search of action trees, in the order that `fold` runs them."""

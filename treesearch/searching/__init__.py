@@ -1,1 +1,0 @@
-"""The four-stage search: encoders, structures, nodes and fusion."""
