@@ -120,7 +120,7 @@ def _finish(
     clips: Tensor, skeleton: Skeleton, architecture: Architecture, transform: Tensor
 ) -> Tensor:
     if architecture.face_forward and skeleton.dimensions == 3:
-        transform = _facing(clips, skeleton) @ transform
+        transform = facing(clips, skeleton) @ transform
     clips = (clips.flatten(1, 3) @ transform).view(clips.shape)
     if architecture.graph != "mirror":
         return clips
@@ -129,7 +129,7 @@ def _finish(
     return torch.cat([first, torch.where(paired, last, mirror(first, skeleton))], dim=2)
 
 
-def _facing(clips: Tensor, skeleton: Skeleton) -> Tensor:
+def facing(clips: Tensor, skeleton: Skeleton) -> Tensor:
     """Turns a lone person's left side, or the line between two people, towards +x."""
     opening = clips[:, : math.ceil(clips.shape[1] / 4)].mean(dim=1)
     heading = _sides(skeleton, clips.device)[1] @ opening[:, 0]
