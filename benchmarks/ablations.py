@@ -38,7 +38,7 @@ from treesearch.search.preparation import Selection, Subsets
 from treesearch.search.stages.selection import fit_heads
 from treesearch.search.stages.structures import TreeScorer
 from treesearch.search.taxonomy import Taxonomy
-from treesearch.workspace.record import Plan
+from treesearch.workspace.record import TreePlan
 
 # Each dataset's seeds for each fold.
 _CASES = {"sbu": 1, "utd-mhad": 2}
@@ -110,7 +110,7 @@ def _jobs(
         train=subsets.train,
         score=subsets.val,
     )
-    plan = Plan.model_construct(trial_steps=steps, most_steps=steps)
+    plan = TreePlan.model_construct(trial_steps=steps, most_steps=steps)
     return list(filter(None, trial_jobs(plain, settings, spec, seed, plan, clips.skeleton)))
 
 

@@ -30,7 +30,7 @@ from treesearch.search.search_request import SearchRequest
 from treesearch.search.stages.encoders import encoder_study, search_encoders
 from treesearch.search.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
-from treesearch.workspace.record import Plan
+from treesearch.workspace.record import TreePlan
 
 _TRIAL_SECONDS = 10.0
 _NETWORK_BYTES = 2**20
@@ -139,8 +139,8 @@ def _stand_ins(workspace: Path, count: int, rounds: int) -> dict[str, Any]:
     }
 
 
-def _endless_plan(size: str) -> Plan:
-    return Plan(
+def _endless_plan(size: str) -> TreePlan:
+    return TreePlan(
         size=size,
         step_seconds=1.0,
         clip_seconds=0.0,

@@ -16,7 +16,7 @@ from treesearch.search.progress import Progress
 from treesearch.search.search_request import SearchRequest
 from treesearch.search.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
-from treesearch.workspace.record import Plan
+from treesearch.workspace.record import TreePlan
 from treesearch.workspace.search_folder import SearchFolder
 
 
@@ -55,7 +55,7 @@ class InlineWorkers:
 
 def roomy_plan(steps=24, voters=2):
     ends = dict.fromkeys(("encoders", "structures", "nodes", "fusion"), 1e6)
-    return Plan(
+    return TreePlan(
         size="micro",
         step_seconds=0.01,
         clip_seconds=0,

@@ -28,7 +28,7 @@ from treesearch.search.stages.selection import (
 from treesearch.search.stages.structures import finalists, search_structures
 from treesearch.search.trials import member_of
 from treesearch.tracking.logged_results import log_finalist
-from treesearch.workspace.record import Plan, Stage
+from treesearch.workspace.record import TreePlan
 from treesearch.workspace.tree_result import FoldResult
 
 
@@ -40,12 +40,14 @@ class FinishedFold:
     test: Outcomes
 
 
-def search_fold(context: FoldContext, plan: Plan, rows: np.ndarray, title: str) -> FinishedFold:
+def search_fold(
+    context: FoldContext, plan: TreePlan, rows: np.ndarray, title: str
+) -> FinishedFold:
     """`rows` are the clips' places in the dataset. Stages that the plan has done are skipped."""
     subsets, spec = context.subsets, context.spec
     labels = context.labels(subsets.val)
 
-    def stage(number: int, name: Stage, work: Callable[[], object]) -> None:
+    def stage(number: int, name: str, work: Callable[[], object]) -> None:
         if name not in plan.done:
             context.progress.stage(f"{title}{number}/4 {name}", new_fold=number == 1)
             work()

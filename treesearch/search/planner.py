@@ -10,7 +10,7 @@ from trainables.job import RUNGS
 from trainables.training import CURVE_CLIPS, SAMPLE_CLIPS_PER_CLASS
 from treesearch.errors import UserError
 from treesearch.search.budget import Clock
-from treesearch.workspace.record import Plan
+from treesearch.workspace.record import TreePlan
 
 _STRUCTURE_SHARE, _MOST_STRUCTURE_SECONDS = 0.03, 120.0
 _REFIT_SHARE, _LEAST_REFIT_SHARE = 0.42, 0.1
@@ -50,7 +50,7 @@ def make_plan(
     shares: float,
     slots: int,
     step_seconds: Callable[[str], float],
-) -> Plan:
+) -> TreePlan:
     """Plan one of `shares` of the time until `end`. `step_seconds` times a size on the workers."""
 
     def seconds() -> float:
@@ -86,7 +86,7 @@ def make_plan(
     structures_end = nodes_end - (spec.nodes.share * total if node_networks else 0)
     encoders_end = structures_end - min(_STRUCTURE_SHARE * total, _MOST_STRUCTURE_SECONDS)
     affordable = ((encoders_end - clock.used) / rounds - validating) / pace
-    return Plan(
+    return TreePlan(
         size=size,
         step_seconds=pace,
         clip_seconds=clip_seconds,

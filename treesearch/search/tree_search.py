@@ -27,7 +27,7 @@ from treesearch.search.task import TaskFacts
 from treesearch.search.taxonomy import Taxonomy
 from treesearch.search.transfer import load_pretrained
 from treesearch.workspace import Workspace
-from treesearch.workspace.record import Plan, SearchRecord
+from treesearch.workspace.record import SearchRecord, TreePlan
 from treesearch.workspace.result import Result
 from treesearch.workspace.tree_result import TreeResult
 
@@ -93,7 +93,8 @@ class TreeSearch:
         self._enter(context)
         several = len(self._contexts) > 1
         for number, own in list(enumerate(self._contexts))[len(record.folds) :]:
-            plan = record.plan = record.plan or self._plan(number, record)
+            kept = record.plan if isinstance(record.plan, TreePlan) else None
+            plan = record.plan = kept or self._plan(number, record)
             title = f"fold {number + 1}/{len(self._contexts)}, " if several else ""
             fold = search_fold(own, plan, self._selection.rows, title)
             fold.val.save(results, "val", number)
@@ -140,7 +141,7 @@ class TreeSearch:
         job = plain_job(first, self._spec.network.sizes[size], PROBE_STEPS)
         return first.workers.step_seconds(job)
 
-    def _plan(self, number: int, record: SearchRecord) -> Plan:
+    def _plan(self, number: int, record: SearchRecord) -> TreePlan:
         context, folds = self._contexts[number], len(self._contexts)
         return make_plan(
             self._spec,
@@ -152,7 +153,7 @@ class TreeSearch:
             step_seconds=self._pace,
         )
 
-    def _fit_on_all(self, plan: Plan, choice: Choice, record: SearchRecord) -> Choice:
+    def _fit_on_all(self, plan: TreePlan, choice: Choice, record: SearchRecord) -> Choice:
         context = self._contexts[-1]
         context.progress.stage("fit on all the data", new_fold=True)
         train, score = context.subsets.everything, context.subsets.test

@@ -10,7 +10,6 @@ from treesearch.workspace.tree_result import FoldResult, TreeResult
 
 SEARCH_FORMAT = 1
 
-Stage = Literal["encoders", "structures", "nodes", "fusion"]
 State = Literal["queued", "running", "interrupted", "failed", "finished"]
 
 _SHOWN_FIELDS = {
@@ -59,17 +58,21 @@ class Plan(BaseModel):
     """What one encoder trial may cost, in plain steps."""
     most_steps: int
     voters: int
-    node_networks: int
-    ends: dict[Stage, float]
-    done: list[Stage] = []
-    team: list[str] = []
-    """The jobs of the encoders that structures and nodes are searched on."""
-    refit_steps: dict[str, dict[str, int]] = {}
-    """By refit, then by job."""
+    ends: dict[str, float]
+    """By stage, in order. Each kind of search names its own."""
 
     @property
     def trial_seconds(self) -> float:
         return min(self.trial_steps, self.most_steps) * self.step_seconds + self.validation_seconds
+
+
+class TreePlan(Plan):
+    node_networks: int
+    done: list[str] = []
+    team: list[str] = []
+    """The jobs of the encoders that structures and nodes are searched on."""
+    refit_steps: dict[str, dict[str, int]] = {}
+    """By refit, then by job."""
 
 
 class PaperTable(BaseModel):
@@ -109,7 +112,7 @@ class SearchRecord(BaseModel):
     workers: int = 0
     ledger: Ledger = Ledger()
     trees_scored: int = 0
-    plan: Plan | None = None
+    plan: TreePlan | Plan | None = None
     """Of the fold under way."""
     folds: list[FoldResult] = []
     """Those finished so far, until they become the result."""

@@ -15,7 +15,7 @@ from treesearch.evaluation.metrics import accuracy
 from treesearch.search.context import FoldContext, Member
 from treesearch.search.jobs import encoder_jobs
 from treesearch.search.trials import member_of, run_trial
-from treesearch.workspace.record import Plan
+from treesearch.workspace.record import TreePlan
 
 # A trial is begun if at least this share of its time is left. It is then shortened.
 _LEAST_SHARE_LEFT = 0.6
@@ -24,7 +24,7 @@ _MOST_FAILURES = 5
 _LONGEST_WAIT = 5.0
 
 
-def encoder_study(context: FoldContext, plan: Plan) -> optuna.Study:
+def encoder_study(context: FoldContext, plan: TreePlan) -> optuna.Study:
     known_good = first_trials(context.spec, ENCODER_SETTINGS)
     expected = (plan.ends["encoders"] - context.clock.used) / plan.trial_seconds
     # Enough trials to vote must finish before any is stopped for being below the median.
@@ -35,7 +35,7 @@ def encoder_study(context: FoldContext, plan: Plan) -> optuna.Study:
 
 def search_encoders(
     context: FoldContext,
-    plan: Plan,
+    plan: TreePlan,
     study: optuna.Study,
     later: Callable[[], object] | None = None,
 ) -> None:

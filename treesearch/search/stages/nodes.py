@@ -19,7 +19,7 @@ from treesearch.search.context import FoldContext, Member
 from treesearch.search.node_jobs import node_job
 from treesearch.search.planner import FEWEST_STEPS, rounded_steps
 from treesearch.search.trials import member_of, run_trial
-from treesearch.workspace.record import Plan
+from treesearch.workspace.record import TreePlan
 
 # A node trial's steps, beside an encoder's: it starts from a trained network.
 _LENGTH = 0.25
@@ -31,7 +31,7 @@ _LATER_FINALIST_WEIGHT = 0.5
 
 class NodeStage:
     def __init__(
-        self, context: FoldContext, plan: Plan, voters: Sequence[Member], trees: Sequence[Tree]
+        self, context: FoldContext, plan: TreePlan, voters: Sequence[Member], trees: Sequence[Tree]
     ) -> None:
         self._context, self._plan, self._encoder = context, plan, voters[0]
         self._labels = context.labels(context.subsets.val)

@@ -15,7 +15,7 @@ from treesearch.search.heads import HeadFitter
 from treesearch.search.node_jobs import continued
 from treesearch.search.planner import FEWEST_STEPS, REFIT_LENGTH, REFIT_NODE_SHARE
 from treesearch.search.stages.selection import Choice, fit_heads
-from treesearch.workspace.record import Plan
+from treesearch.workspace.record import TreePlan
 
 _HANDOVER_SECONDS = 0.25
 
@@ -23,7 +23,7 @@ _HANDOVER_SECONDS = 0.25
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Refit:
     context: FoldContext
-    plan: Plan
+    plan: TreePlan
     train: str
     score: str
     end: float

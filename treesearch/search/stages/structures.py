@@ -20,7 +20,7 @@ from treesearch.evaluation.metrics import clip_losses, some_of
 from treesearch.model.fusion import columns_of, decide
 from treesearch.search.context import FoldContext
 from treesearch.search.heads import HeadFitter
-from treesearch.workspace.record import Plan
+from treesearch.workspace.record import TreePlan
 
 # Softer probabilities show near misses too, of which a small validation set has more than errors.
 _SOFTENING = 1.5
@@ -84,7 +84,7 @@ def _mean_between(distances: np.ndarray) -> float:
     return float(distances.sum()) / (distances.size - len(distances))
 
 
-def search_structures(context: FoldContext, plan: Plan, encoder: Trained) -> None:
+def search_structures(context: FoldContext, plan: TreePlan, encoder: Trained) -> None:
     spec, taxonomy = context.spec.structures, context.taxonomy
     if _is_fixed(context):
         return
