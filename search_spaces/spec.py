@@ -133,16 +133,21 @@ class FusionSection(Section):
 
 class CohortSection(Section):
     positive: str | None
+    outcome: str | None
     window_seconds: Positive
     windows_per_participant: Count
     scenes: list[str] | None
     nodes: list[str] | None
     carried: list[str]
+    networks: bool
     kinematics: bool
     covariates: list[str] | None
     fusions: list[Literal["logistic", "svm", "forest", "attention"]] = Field(min_length=1)
     trials: Count
+    sensitivity: Annotated[float, Field(gt=0, lt=1)] | None
+    prevalence: Annotated[float, Field(gt=0, lt=1)] | None
     permutations: int = Field(ge=0, le=9999)
+    repeat: int = Field(ge=0, lt=2**31)
 
 
 class ResourcesSection(Section):

@@ -101,16 +101,21 @@ fusion:
 
 study:              # for the task study
   positive: null    # the label that sensitivity counts; null: told by its name
+  outcome: null     # a column of numbers, such as a severity score, to estimate instead of the label
   window_seconds: 4
   windows_per_participant: 100    # at most, spread evenly
   scenes: null      # the values of the scene column to use; null: all, for Optuna to choose from
   nodes: null       # yes-or-no columns to learn; null: those that vary within participants
   carried: []       # nodes of other searches, as SEARCH/SIDE, such as ntu/symmetric
+  networks: true    # a node of ST-GCNs; false: only the linear nodes, which take seconds
   kinematics: true  # a node of posture and speed statistics
-  covariates: null  # columns for the confound baseline; null: all that are not nodes
+  covariates: null  # columns for the confound baseline; null: age, sex, site, height, weight
   fusions: [logistic, svm, forest, attention]
   trials: 40        # of nodes, scenes and fusion, in each fold
+  sensitivity: null # choose the threshold on inner folds to reach this, such as 0.9; null: even odds
+  prevalence: null  # of the positive label, for the predictive values; null: 1%, 10% and 50%
   permutations: 0   # repeat the whole study so often on shuffled labels
+  repeat: 0         # each other number deals the participants into other folds
 
 resources:          # of each worker
   workers: null     # null: as many as fit

@@ -17,11 +17,12 @@ from treesearch.model.fusion import Fusion, Head, Votes, fuse
 from treesearch.model.model_folder import Weights, read_facts, read_weights, write_folder
 from treesearch.model.network_part import NetworkPart
 from treesearch.model.preprocessing import prepare, skeleton_of
+from treesearch.model.saved_model import SavedModel
 from treesearch.model.stackers import Stacker
 
 
 @dataclass(frozen=True, kw_only=True)
-class TreeModel:
+class TreeModel(SavedModel):
     layout: Layout
     people: int
     stored_frames: int
