@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,16 @@ from trainables.augmentation import Augmentation
 from trainables.graph import Skeleton
 from trainables.ms2l import Ms2l
 from trainables.network import Architecture
+from trainables.pacing import Cuts
 from trainables.schedules import IamWarmup
 
 # Raise it when the same job would train or store another network: keys then no longer match.
 NETWORK_FORMAT = 1
 # Shares of training at which trials are validated, and so compared.
 RUNGS = (0.25, 0.5, 0.75, 1.0)
+
+# Fields that format 1 lacked. They are in a key only when set, so stored networks keep theirs.
+_OPTIONAL_IN_KEYS = ("balanced", "cuts")
 
 Groups = tuple[tuple[int, ...], ...]
 
@@ -47,6 +52,10 @@ class Recipe:
     warmup: IamWarmup = field(default_factory=IamWarmup)
     ms2l: Ms2l | None = None
     seed: int = 0
+    balanced: bool = False
+    """Draw every class equally often, however few clips it has."""
+    cuts: Cuts = ()
+    """Shorten the training exactly as a deadline once did, whatever the time is now."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,7 +84,17 @@ class Job:
 
     @property
     def key(self) -> str:
-        return digest(NETWORK_FORMAT, asdict(self))
+        # Format 1 also holds networks whose MS²L views shared one augmentation.
+        revisions = ["independent views"] if self.recipe.ms2l else []
+        return digest(NETWORK_FORMAT, asdict(self, dict_factory=_key_fields), *revisions)
+
+    def with_cuts(self, cuts: Cuts) -> "Job":
+        """The job that trains again what this one did when it recorded these `Trained.cuts`."""
+        return replace(self, recipe=replace(self.recipe, cuts=tuple((at, n) for at, n in cuts)))
+
+
+def _key_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if value or name not in _OPTIONAL_IN_KEYS}
 
 
 def digest(*parts: object) -> str:

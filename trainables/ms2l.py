@@ -4,6 +4,7 @@ They are means in natural logarithms, not the paper's sums, so that equal weight
 start. The decoder, the projection head and the temperature are not in the paper.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -75,14 +76,19 @@ class Pretext(nn.Module):
         self.projection = _perceptron(network.head.in_features, width)
 
     def forward(
-        self, network: Network, clips: Tensor, generator: torch.Generator
+        self, network: Network, views: Sequence[Tensor], generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
-        """The pooled features of the untouched clips, and the weighted sum of the losses."""
+        """The pooled features of the first view, and the weighted sum of the losses.
+
+        `views` are three augmentations of the same clips. The first stays whole, the second is
+        masked and the third shuffled.
+        """
+        clips, to_mask, to_shuffle = views
         settings, batch, people = self.settings, len(clips), present(clips)
         orders = torch.randint(len(ORDERS), (batch,), generator=generator, device=clips.device)
-        seen, tail = clips[:, : -self.hidden_frames], clips[:, -self.hidden_frames :]
+        seen, tail = to_mask[:, : -self.hidden_frames], to_mask[:, -self.hidden_frames :]
         masked = torch.cat([seen, torch.zeros_like(tail)], dim=1)
-        shuffled = shuffle_thirds(clips, self.orders[orders])
+        shuffled = shuffle_thirds(to_shuffle, self.orders[orders])
         hidden = network.encode(torch.cat([clips, masked, shuffled]))
         features = network.pool(hidden, people.repeat(VIEWS, 1)).unflatten(0, (VIEWS, batch))
         steps = self.motion(hidden[:, batch : 2 * batch].mean(dim=0))

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from trainables.job import NETWORK_FORMAT, Groups
+from trainables.pacing import Cuts
 from trainables.scoring import Scores
 
 _WEIGHTS = "weights/"
@@ -27,7 +28,7 @@ class Report:
 @dataclass(frozen=True, kw_only=True)
 class Trained:
     key: str
-    """The job's key, unless a deadline cut its steps short."""
+    """That of `job.with_cuts(cuts)`, which is the job's own unless a deadline shortened it."""
     groups: Groups
     curve: tuple[Report, ...]
     weights: dict[str, np.ndarray]
@@ -36,6 +37,7 @@ class Trained:
     sample_features: np.ndarray
     sample_labels: np.ndarray
     """Of some training clips of each class, to fit heads on."""
+    cuts: Cuts = ()
 
     @property
     def seconds(self) -> float:
@@ -46,6 +48,7 @@ class Trained:
             "format": NETWORK_FORMAT,
             "key": self.key,
             "groups": self.groups,
+            "cuts": self.cuts,
             "curve": [asdict(report) for report in self.curve],
         }
         buffer = io.BytesIO()
@@ -69,6 +72,7 @@ class Trained:
         return cls(
             key=header["key"],
             groups=tuple(map(tuple, header["groups"])),
+            cuts=tuple(map(tuple, header.get("cuts", ()))),
             curve=tuple(Report(**report) for report in header["curve"]),
             weights={
                 name.removeprefix(_WEIGHTS): arrays[name]

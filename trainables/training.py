@@ -12,11 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from trainables.acceleration import accelerate, half_precision, uncompiled
-from trainables.augmentation import random_view
+from trainables.augmentation import Augmentation, random_view, swap_people
 from trainables.job import Clips, Job, digest, group_of
-from trainables.ms2l import Pretext
+from trainables.ms2l import VIEWS, Pretext
 from trainables.network import Network
 from trainables.optimizer import Optimizer
+from trainables.pacing import Pacing
+from trainables.sampling import balancing_weights, epoch_order, stratified_sample
 from trainables.schedules import loss_weights, rate_factor
 from trainables.scoring import Scores, score
 from trainables.trained import Report, Trained
@@ -24,9 +26,7 @@ from trainables.trained import Report, Trained
 SAMPLE_CLIPS_PER_CLASS = 48
 """Training clips whose features are kept, to fit heads on."""
 CURVE_CLIPS = 1000
-"""The most validation clips that a point of the learning curve is measured on."""
-# Shortened more than this, a network would be worth less than the time that it saved.
-_LONGEST_STRIDE = 5.0
+"""About the most validation clips that a point of the learning curve is measured on."""
 
 
 class DivergedError(ArithmeticError):
@@ -51,16 +51,20 @@ class Training:
         self.curve: list[Report] = []
         self._clips = clips
         self._keypoints = keypoints
-        self._steps = 0
-        self._position = 0.0  # In planned steps. It runs ahead of `_steps` when shortened.
+        self._pacing = Pacing(job.recipe.steps, job.recipe.cuts)
         self._seconds = 0.0
         device = keypoints.device
         self._generator = torch.Generator(device)
         self._labels = clips.targets[job.target] if job.target else clips.labels
         targets = group_of(self._labels, job.groups)
         self._targets = torch.from_numpy(targets).to(device)
-        self._train = self._subset(job.train, targets)
-        self._val = self._subset(job.score, targets) if job.validate and job.groups else None
+        train = self._subset(job.train, targets)
+        self._train = torch.tensor(train, device=device)
+        self._weights = None
+        if job.recipe.balanced and job.groups:
+            self._weights = torch.tensor(balancing_weights(self._labels[train]), device=device)
+        val = self._subset(job.score, targets) if job.validate and job.groups else train[:0]
+        self._val = torch.tensor(val[stratified_sample(self._labels[val], CURVE_CLIPS)])
         self._order = (-1, self._train)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(job.recipe.seed)
@@ -79,8 +83,7 @@ class Training:
 
     @property
     def progress(self) -> float:
-        steps = self.job.recipe.steps
-        return min(self._position / steps, 1.0) if steps else 1.0
+        return self._pacing.progress
 
     def advance(
         self, until: float, *, seconds: float = math.inf, deadline: float = math.inf
@@ -90,33 +93,31 @@ class Training:
         If the steps left would not end by `deadline` (on `time.monotonic`), the rest of the
         schedule is run in fewer steps, so that the learning rate still comes down to zero.
         """
-        began, first_step = time.monotonic(), self._steps
+        pacing, first_step = self._pacing, self._pacing.steps
+        began = now = time.monotonic()
         self._model.train(not self.job.freeze_statistics)
         total = torch.zeros((), device=self._keypoints.device)
         while self.progress < 1 and (
-            self._steps == first_step
-            or (self.progress < until and time.monotonic() - began < seconds)
+            pacing.steps == first_step or (self.progress < until and now - began < seconds)
         ):
-            stride = self._stride(deadline, self._seconds + time.monotonic() - began)
-            total += self._step((self._position + stride / 2) / self.job.recipe.steps)
-            self._position += stride
-            self._steps += 1
-        loss = total.item() / max(self._steps - first_step, 1)
+            total += self._step(pacing.midpoint)
+            before, now = now, time.monotonic()
+            pacing.count_step(now - before, deadline - now)
+        loss = total.item() / max(pacing.steps - first_step, 1)
         if not math.isfinite(loss):
-            raise DivergedError(f"The loss became {loss} within {self._steps} steps.")
+            raise DivergedError(f"The loss became {loss} within {pacing.steps} steps.")
         self._seconds += time.monotonic() - began
         self.curve.append(
             Report(
-                progress=self.progress, steps=self._steps, seconds=self._seconds, train_loss=loss
+                progress=self.progress, steps=pacing.steps, seconds=self._seconds, train_loss=loss
             )
         )
 
     def validate(self) -> None:
         """Add the validation figures to the last report, if the job has any."""
-        if self._val is not None and len(self._val):
-            spread = self._val[:: math.ceil(len(self._val) / CURVE_CLIPS)]
-            logits = torch.from_numpy(self._score(spread).logits)
-            targets = self._targets[spread].cpu()
+        if len(self._val):
+            logits = torch.from_numpy(self._score(self._val).logits)
+            targets = self._targets[self._val].cpu()
             self.curve[-1] = replace(
                 self.curve[-1],
                 val_log_loss=functional.cross_entropy(logits, targets).item(),
@@ -126,7 +127,8 @@ class Training:
     def result(self) -> Trained:
         job, sample = self.job, self._sample()
         return Trained(
-            key=job.key if self._steps == job.recipe.steps else digest(job.key, self._steps),
+            key=job.with_cuts(self._pacing.cuts).key,
+            cuts=self._pacing.cuts,
             groups=job.groups,
             curve=tuple(self.curve),
             weights={name: w.cpu().numpy() for name, w in self._model.state_dict().items()},
@@ -139,7 +141,7 @@ class Training:
         state = {
             "model": self._model.state_dict(),
             "optimizer": self._optimizer.state_dict(),
-            "counters": (self._steps, self._position, self._seconds),
+            "pacing": (self._pacing.steps, self._pacing.cuts),
             "curve": [asdict(report) for report in self.curve],
         }
         buffer = io.BytesIO()
@@ -150,14 +152,18 @@ class Training:
         state = torch.load(io.BytesIO(checkpoint), self._keypoints.device, weights_only=True)
         self._model.load_state_dict(state["model"])
         self._optimizer.load_state_dict(state["optimizer"])
-        self._steps, self._position, self._seconds = state["counters"]
         self.curve = [Report(**report) for report in state["curve"]]
+        self._seconds = self.curve[-1].seconds if self.curve else 0.0
+        if "pacing" not in state:  # Older checkpoints have no record of their cuts.
+            steps, position, _ = state["counters"]
+            if position != steps:
+                raise ValueError("A training that was shortened so cannot be resumed.")
+            state["pacing"] = steps, ()
+        self._pacing.resume(*state["pacing"])
 
-    def _subset(self, name: str, targets: np.ndarray) -> Tensor:
+    def _subset(self, name: str, targets: np.ndarray) -> np.ndarray:
         indices = self._clips.subsets[name]
-        if self.job.groups:
-            indices = indices[targets[indices] >= 0]
-        return torch.tensor(indices, device=self._keypoints.device)
+        return indices[targets[indices] >= 0] if self.job.groups else indices
 
     def _start_from(self, start: Trained) -> None:
         """Take the weights of `start`, and its outputs where they are the same as ours."""
@@ -176,61 +182,53 @@ class Training:
                 weights[name] = torch.kron(people, weights[name][:, :joints, :joints].contiguous())
         self._model.load_state_dict(weights, strict=False)
 
-    def _stride(self, deadline: float, seconds_trained: float) -> float:
-        """How many planned steps the next step stands for: 1 unless time runs short."""
-        left = self.job.recipe.steps - self._position
-        # The first steps are slow ones, and would overstate what the others cost.
-        step_seconds = seconds_trained / self._steps if self._steps >= 8 else 0.0
-        needed = left * step_seconds / max(deadline - time.monotonic(), 1e-9)
-        return min(left, _LONGEST_STRIDE, max(1.0, needed))
-
     def _step(self, progress: float) -> Tensor:
         recipe = self.job.recipe
         batch = self._next_batch()
-        self._reseed("step", self._steps)
-        clips, swapped = random_view(
-            self._keypoints[batch],
-            self._clips.skeleton,
-            self.job.architecture,
-            recipe.augmentation,
-            self._generator,
-        )
-        targets = self._targets[batch]
-        if self.job.architecture.focus == "difference":
-            targets = torch.where(swapped, 1 - targets, targets)
-        with half_precision(clips.device):
-            loss = self._loss(clips, targets, progress)
+        self._reseed("step", self._pacing.steps)
+        loss = self._loss(batch, progress)
         self._model.zero_grad()
         loss.backward()
         rate = recipe.learning_rate * rate_factor(progress)
         self._optimizer.step(rate, recipe.warmup.factor(progress))
         return loss.detach()
 
-    def _loss(self, clips: Tensor, targets: Tensor, progress: float) -> Tensor:
+    def _loss(self, batch: Tensor, progress: float) -> Tensor:
+        job, clips, targets = self.job, self._keypoints[batch], self._targets[batch]
+        view, swapped = self._view(clips, job.recipe.augmentation)
+        if job.architecture.focus == "difference":
+            targets = torch.where(swapped, 1 - targets, targets)
+
         def label_loss(logits: Tensor) -> Tensor:
-            smoothing = self.job.recipe.label_smoothing
+            smoothing = job.recipe.label_smoothing
             return functional.cross_entropy(logits, targets, label_smoothing=smoothing)
 
-        if not self._pretext:
-            return label_loss(self.network(clips))
-        label_weight, pretext_weight = loss_weights(progress, self._pretext.settings.fade_share)
-        if not pretext_weight:
-            return label_loss(self.network(clips))
-        features, pretext_loss = self._pretext(self.network, clips, self._generator)
-        if not self.job.groups:
-            return pretext_loss
-        return (
-            label_weight * label_loss(self.network.head(features)) + pretext_weight * pretext_loss
-        )
+        fade_share = job.recipe.ms2l.fade_share if job.recipe.ms2l else 0
+        label_weight, pretext_weight = loss_weights(progress, fade_share)
+        if not (self._pretext and pretext_weight):
+            with half_precision(clips.device):
+                return label_loss(self.network(view))
+        # The views differ in all but the people's order, on which a label may depend.
+        clips = swap_people(clips, swapped)
+        unswapped = replace(job.recipe.augmentation, swap_people=False)
+        views = [view, *(self._view(clips, unswapped)[0] for _ in range(VIEWS - 1))]
+        with half_precision(clips.device):
+            features, pretext_loss = self._pretext(self.network, views, self._generator)
+            if not job.groups:
+                return pretext_loss
+            logits = self.network.head(features)
+            return label_weight * label_loss(logits) + pretext_weight * pretext_loss
+
+    def _view(self, clips: Tensor, settings: Augmentation) -> tuple[Tensor, Tensor]:
+        skeleton, architecture = self._clips.skeleton, self.job.architecture
+        return random_view(clips, skeleton, architecture, settings, self._generator)
 
     def _next_batch(self) -> Tensor:
         size = min(self.job.recipe.batch_size, len(self._train))
-        epoch, number = divmod(self._steps, len(self._train) // size)
+        epoch, number = divmod(self._pacing.steps, len(self._train) // size)
         if self._order[0] != epoch:
             self._reseed("epoch", epoch)
-            device = self._train.device
-            shuffle = torch.randperm(len(self._train), generator=self._generator, device=device)
-            self._order = (epoch, self._train[shuffle])
+            self._order = (epoch, epoch_order(self._train, self._weights, self._generator))
         return self._order[1][number * size : (number + 1) * size]
 
     def _reseed(self, purpose: str, number: int) -> None:

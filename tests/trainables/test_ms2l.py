@@ -52,7 +52,7 @@ def test_the_loss_is_the_weighted_sum_of_the_three():
     def loss(motion, jigsaw, contrastive):
         weights = {"jigsaw_weight": jigsaw, "contrastive_weight": contrastive}
         pretext.settings = Ms2l(motion_weight=motion, **weights)
-        return pretext(network, clips, torch.Generator().manual_seed(1))[1].item()
+        return pretext(network, [clips] * 3, torch.Generator().manual_seed(1))[1].item()
 
     parts = loss(1, 0, 0), loss(0, 1, 0), loss(0, 0, 1)
     assert min(parts) > 0

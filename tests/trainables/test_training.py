@@ -90,6 +90,37 @@ def test_a_late_training_finishes_its_schedule_in_fewer_steps_under_another_key(
     assert result.key != training.job.key
 
 
+def test_a_shortened_training_is_replayed_exactly_from_its_cuts():
+    job = toy_job(90)
+    first, resumed = begin(job), begin(job)
+    first.advance(0.3, deadline=time.monotonic())
+    resumed.restore(first.checkpoint())
+    resumed.advance(1.0)
+    shortened = Trained.from_bytes(resumed.result().to_bytes())
+    assert len(shortened.cuts) >= 2 and shortened.curve[-1].steps < 90
+    replay = begin(job.with_cuts(shortened.cuts))
+    replay.advance(1.0, deadline=time.monotonic())
+    assert replay.result().key == replay.job.key == shortened.key
+    np.testing.assert_equal(replay.result().weights, shortened.weights)
+
+
+def test_each_view_of_ms2l_has_an_augmentation_of_its_own():
+    training, seen = begin(toy_job(1, recipe={"ms2l": Ms2l()})), []
+    training.network.layers()[0].register_forward_pre_hook(lambda _, given: seen.extend(given))
+    training.advance(1.0)
+    whole, masked, shuffled = seen[0].chunk(3)
+    assert not torch.isclose(whole[:, 0], masked[:, 0]).all(dim=-1).any()
+    assert not torch.isclose(whole[:, -1], shuffled[:, -1]).all(dim=-1).any()
+
+
+def test_a_class_a_hundred_times_rarer_than_the_other_is_learned():
+    clips = toy_clips(count=1280)
+    train_rows = np.concatenate([np.arange(0, 800, 4), [1, 5]])
+    clips = replace(clips, subsets=clips.subsets | {"train": train_rows})
+    job = toy_job(20, groups=((0,), (1,)), recipe={"balanced": True})
+    assert train(job, clips).curve[-1].val_accuracy > 0.9
+
+
 def test_a_class_aware_node_starts_out_equal_to_its_encoder(encoder):
     node = begin(toy_job(groups=((1,), (3,)), start=encoder.key), start=encoder)
     expected = encoder.scores.logits[:, [1, 3]]

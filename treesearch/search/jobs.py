@@ -9,6 +9,7 @@ from trainables.graph import Skeleton
 from trainables.job import Job, Recipe
 from trainables.ms2l import Ms2l
 from trainables.network import Architecture, Focus
+from trainables.sampling import is_imbalanced
 from trainables.schedules import IamWarmup
 from treesearch.model.fusion import one_each
 from treesearch.search.context import FoldContext
@@ -26,9 +27,12 @@ def plain_job(context: FoldContext, size: Size, steps: int) -> Job:
     """An encoder with nothing searched: what steps are timed on."""
     job = blank_job(context.spec, size, context.pretrained, steps)
     focus: Focus = "difference" if context.spec.task == "dominance" else "all"
+    # For dominance, swapping the people has evened out the two labels already.
+    balanced = focus == "all" and is_imbalanced(context.labels(context.subsets.train))
     return replace(
         job,
         architecture=replace(job.architecture, focus=focus),
+        recipe=replace(job.recipe, balanced=balanced),
         groups=one_each(context.taxonomy.top.classes),
         train=context.subsets.train,
         score=context.subsets.val,
