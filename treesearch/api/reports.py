@@ -16,6 +16,10 @@ def report(
     folder = SearchFolder(Workspace.locate(workspace), search)
     record, result = folder.finished()
     path = folder.results(result.number) / REPORT
-    if not path.is_file():
-        write_output(path, task_type(record.spec["task"]).report(record, result, path.parent))
-    return {"report": str(write_output(out, path.read_text(encoding="utf-8")) if out else path)}
+    if path.is_file():
+        html = path.read_text(encoding="utf-8")
+    else:
+        html = task_type(record.spec["task"]).report(record, result, path.parent)
+    if out or not path.is_file():
+        path = write_output(out or path, html, ".html")
+    return {"report": str(path)}
