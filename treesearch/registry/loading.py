@@ -1,24 +1,52 @@
 """Finds a model by its URI, and reads it."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-from mlflow.artifacts import download_artifacts
-from mlflow.exceptions import MlflowException
 
 from treesearch.errors import UserError
 from treesearch.model.cohort_model import CohortModel, load_any
 from treesearch.model.tree_model import TreeModel
-from treesearch.tracking.client import explained, known_models, open_client
 from treesearch.workspace import Workspace
 
 
 def load_model(uri: str, workspace: Workspace) -> TreeModel | CohortModel:
     """Reads the model's data with this release's code; the code in the model is not run."""
-    if not uri.startswith("models:/"):
-        if not Path(uri).is_dir():
-            raise UserError(f"{uri!r} is no model. Give models:/NAME@ALIAS, or a model's folder.")
-        return load_any(Path(uri) / "data" / "model")
+    with model_files(uri, workspace) as folder:
+        return load_any(folder)
+
+
+@contextmanager
+def model_files(uri: str, workspace: Workspace) -> Iterator[Path]:
+    """The folder with a model's facts and weights."""
+    with model_source(uri, workspace) as folder:
+        yield folder / "data" / "model" if is_package(folder) else folder
+
+
+@contextmanager
+def model_source(uri: str, workspace: Workspace) -> Iterator[Path]:
+    """The folder that `uri` names: an MLflow model, or the `model` folder of a search's result."""
+    if uri.startswith("models:/"):
+        with tempfile.TemporaryDirectory() as scratch:
+            yield _download(uri, workspace, scratch)
+    elif (folder := Path(uri).expanduser()).is_dir():
+        yield folder
+    else:
+        raise UserError(f"{uri!r} is no model. Give models:/NAME@ALIAS, or a model's folder.")
+
+
+def is_package(folder: Path) -> bool:
+    return (folder / "MLmodel").is_file()
+
+
+def _download(uri: str, workspace: Workspace, target: str) -> Path:
+    # Imported here, since MLflow takes seconds to load and a folder does not need it.
+    from mlflow.artifacts import download_artifacts
+    from mlflow.exceptions import MlflowException
+
+    from treesearch.tracking.client import explained, known_models, open_client
+
     name, by_alias, alias = uri.removeprefix("models:/").partition("@")
     workspace = workspace.of("model", name.partition("/")[0])
     client, _ = open_client(workspace)
@@ -30,7 +58,7 @@ def load_model(uri: str, workspace: Workspace) -> TreeModel | CohortModel:
         location = client.get_model_version_download_uri(version.name, version.version)
     except MlflowException as error:
         raise UserError(f"There is no model {uri}. {known_models(client)}") from error
-    with tempfile.TemporaryDirectory() as scratch:
-        with explained(workspace):
-            copy = download_artifacts(location, dst_path=scratch, tracking_uri=client.tracking_uri)
-        return load_any(Path(copy) / "data" / "model")
+    with explained(workspace):
+        return Path(
+            download_artifacts(location, dst_path=target, tracking_uri=client.tracking_uri)
+        )
