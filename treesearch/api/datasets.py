@@ -1,7 +1,7 @@
 """`import` and `inspect`, as functions that return what `--json` prints."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace as with_fields
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from rich.progress import MofNCompleteColumn, Progress
 from treesearch.data.clips import Clip, Skipped, Source
 from treesearch.data.dataset import Dataset, dataset_path, open_dataset
 from treesearch.data.layout import Layout
-from treesearch.data.layouts import built_in, load_layout
 from treesearch.data.protocols import protocol_names
 from treesearch.data.readers import open_source
 from treesearch.data.readers.request import Request
@@ -24,26 +23,28 @@ from treesearch.workspace import Workspace
 
 def import_dataset(
     format: str,
-    source: str | Path,
+    source: Any,
     *,
     name: str,
     layout: str | Path | Layout | None = None,
     workspace: str | Path | None = None,
     replace: bool = False,
+    labels: Iterable[Any] | None = None,
+    subjects: Iterable[Any] | None = None,
+    fps: float | None = None,
+    size: str | None = None,
 ) -> dict[str, Any]:
     """Read, clean and store the clips of `source` as the dataset `name`.
 
-    A different dataset of that name is overwritten only with `replace`.
+    `source` is a path, or clips in memory: an array, a list or dict of arrays, or a DataFrame.
+    `labels` and `subjects` have one value for each such clip. `fps` and `size` (`"1920x1080"`)
+    describe the videos. A different dataset of that name is overwritten only with `replace`.
     """
     home = Workspace.locate(workspace)
     own = dataset_path(name, with_fields(home, storage=None))
     path = own if own.exists() else dataset_path(name, home)
-    request = Request(
-        Path(source),
-        load_layout(layout) if isinstance(layout, str | Path) else layout,
-        axes_from_data=isinstance(layout, str) and built_in(layout) is not None,
-    )
-    opened = open_source(format, request)
+    request = Request.of(source, layout, fps=fps, size=size or "")
+    opened = open_source(format, source, request, labels, subjects)
     clips = with_fields(opened, clips=_with_progress(opened))
     # A copy of the storage's dataset may always give way: `publish` guards the original.
     store_dataset(path, clips, format.lower(), replace or path != own)

@@ -21,6 +21,7 @@ AXES = {
     "xyz": ("x", "y", "z"),
     "xyzc": ("x", "y", "z", "confidence"),
 }
+_UPS = ("y", "-y", "z", "-z")
 _ALIASES = {
     "ntu": "ntu25",
     "kinectv2": "ntu25",
@@ -44,12 +45,21 @@ class _LayoutFile(BaseModel):
 
 
 def load_layout(name_or_yaml: str | Path) -> Layout:
-    """A built-in layout such as `coco17`, one with other axes (`coco17:xy`), or a YAML file."""
-    name, _, axes = str(name_or_yaml).lower().partition(":")
+    """A YAML file, or a built-in layout, perhaps with other axes or `up`: `coco17:xyz:z`."""
+    name, *changes = str(name_or_yaml).lower().split(":")
     if layout := built_in(name):
-        if axes and axes not in AXES:
-            raise UserError(f"{name_or_yaml}: after the colon, give one of {', '.join(AXES)}.")
-        return replace(layout, axes=AXES[axes]) if axes else layout
+        for change in filter(None, changes):
+            if change not in (*AXES, *_UPS):
+                choices = ", ".join((*AXES, *_UPS))
+                raise UserError(f"{name_or_yaml}: after the colon, give one of {choices}.")
+            layout = (
+                replace(layout, axes=AXES[change])
+                if change in AXES
+                else replace(layout, up=change)
+            )
+        if layout.up[-1] not in layout.axes:
+            raise UserError(f"{name_or_yaml}: z cannot point up in 2D. Add :xyz, or give y or -y.")
+        return layout
     path = Path(name_or_yaml).expanduser()
     if not path.is_file():
         raise UserError(
@@ -113,7 +123,7 @@ def _resolved(file: _LayoutFile, default_name: str) -> Layout:
     if axes not in AXES.values():
         choices = " or ".join(f"[{', '.join(choice)}]" for choice in AXES.values())
         raise UserError(f"axes: give {choices}.")
-    if up not in ("y", "-y", "z", "-z") or up[-1] not in axes:
+    if up not in _UPS or up[-1] not in axes:
         raise UserError(f"up: {file.up!r} cannot point up. Give y or -y, or in 3D z or -z.")
     mirror = tuple((index(a, "mirror"), index(b, "mirror")) for a, b in file.mirror)
     if len({joint for pair in mirror for joint in pair}) < 2 * len(mirror):

@@ -2,9 +2,11 @@
 
 import csv
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
@@ -31,20 +33,37 @@ _TITLE_ROWS = 30
 _LAST_LINE = "\ufffe"
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Held:
+    """A DataFrame, which is read as its file would be."""
+
+    frame: "pandas.DataFrame"
+
+    def __str__(self) -> str:
+        return "The DataFrame"
+
+
+Table = Path | Held
+
+
 def read_table(path: str | Path, required: Sequence[str]) -> "pandas.DataFrame":
     """Read the table whose header has the `required` columns, as strings under lower-case names.
 
     An empty cell is "". The index holds each row's number in the file, for messages.
     """
-    import pandas
-
     path = Path(path)
     wanted = {name.lower() for name in required}
 
     def is_header(cells: list[str]) -> bool:
         return wanted <= {cell.lower() for cell in cells} if wanted else sum(map(bool, cells)) > 1
 
-    header, rows = find_table(path, is_header, f"the columns {', '.join(required)}")
+    return as_frame(path, *find_table(path, is_header, f"the columns {', '.join(required)}"))
+
+
+def as_frame(path: Table, header: list[str], rows: Iterable[Row]) -> "pandas.DataFrame":
+    """The rows as `read_table` gives them. Accents are composed, as macOS does not do."""
+    import pandas
+
     names = [cell.lower() for cell in header]
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise UserError(f"{path} has two columns called {repeated[0]!r}. Rename or delete one.")
@@ -56,23 +75,19 @@ def read_table(path: str | Path, required: Sequence[str]) -> "pandas.DataFrame":
                 "Put quotes around a value that holds the separator."
             )
         if [cell.lower() for cell in cells] != names:
-            records[number] = (cells + [""] * len(names))[: len(names)]
+            padded = (cells + [""] * len(names))[: len(names)]
+            records[number] = [unicodedata.normalize("NFC", cell) for cell in padded]
         check_count(len(records), limits.CLIPS, f"rows in {path}", "Split the table.")
     table = pandas.DataFrame(list(records.values()), list(records), names, dtype=str)
     return table[[name for name in names if name]]
 
 
 def find_table(
-    path: Path, is_header: Callable[[list[str]], bool], expected: str
+    path: Table, is_header: Callable[[list[str]], bool], expected: str
 ) -> tuple[list[str], Iterator[Row]]:
     """Return the first row that `is_header` accepts and the rows below it that are not blank."""
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise UserError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
-    readings = _sheets(path) if path.suffix.lower() in WORKBOOKS else _separated(path)
     widest: list[str] = []
-    for reading in readings:
-        stripped = ((number, [cell.strip() for cell in cells]) for number, cells in reading)
-        rows = (row for row in stripped if any(row[1]))
+    for rows in readings(path):
         for _, cells in islice(rows, _TITLE_ROWS):
             if is_header(cells):
                 return cells, rows
@@ -81,10 +96,34 @@ def find_table(
     raise UserError(f"{path} needs a header row with {expected}, but {found}.")
 
 
+def readings(path: Table) -> Iterator[Iterator[Row]]:
+    """The rows that are not blank: of each sheet, or as split by each separator in turn."""
+    ways: Iterable[Iterable[Row]]
+    if isinstance(path, Held):
+        ways = [_frame_rows(path.frame)]
+    elif path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise UserError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
+    else:
+        ways = _sheets(path) if path.suffix.lower() in WORKBOOKS else _separated(path)
+    for way in ways:
+        stripped = ((number, [cell.strip() for cell in cells]) for number, cells in way)
+        yield (row for row in stripped if any(row[1]))
+
+
 def whole_number(cell: str, what: str) -> int:
     if not (match := re.fullmatch(r"(\d{1,12})([.,]0{1,2})?", cell)):
         raise UserError(f"{what} is {cell!r}. Give a whole number, as plain digits.")
     return int(match[1])
+
+
+def _frame_rows(frame: "pandas.DataFrame") -> Iterator[Row]:
+    """Rows are numbered from 0, as pandas does."""
+    frame = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)
+    for level in range(frame.columns.nlevels):
+        yield 0, [str(name) for name in frame.columns.get_level_values(level)]
+    cells = frame.astype(object).where(frame.notna(), "")
+    for number, values in enumerate(cells.itertuples(index=False, name=None)):
+        yield number, [str(value) for value in values]
 
 
 def _separated(path: Path) -> Iterator[Iterable[Row]]:

@@ -1,14 +1,16 @@
 """One reader for each format. Import and prediction go through the same ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from search_spaces.user_input import check_count
 from treesearch.data import limits, tables
 from treesearch.data.cleaning.raw_clips import LayoutMismatch
 from treesearch.data.clips import Clip, Skipped, Source
+from treesearch.data.conversion import check_convertible, converted
 from treesearch.data.layout import Layout
 from treesearch.data.readers import (
     ctrgcn,
@@ -22,7 +24,7 @@ from treesearch.data.readers import (
     stgcn,
     utd_mhad,
 )
-from treesearch.data.readers.request import Request
+from treesearch.data.readers.request import Request, is_path
 from treesearch.errors import UserError
 
 __all__ = ["FORMATS", "Clip", "Skipped", "open_source", "read_for_prediction"]
@@ -46,25 +48,69 @@ _MISMATCHES_TO_REFUSE = 20
 
 
 def read_for_prediction(
-    format: str, source: str | Path, layout: Layout, main_person: str = ""
+    format: str,
+    source: Any,
+    model_layout: Layout,
+    main_person: str = "",
+    *,
+    layout: str | Path | Layout | None = None,
+    fps: float | None = None,
+    size: str | None = None,
 ) -> Iterator[Clip | Skipped]:
-    """The clips of `source` exactly as import would store them. No labels are needed."""
-    request = Request(Path(source), layout, labelled=False, main_person=main_person)
-    return open_source(format, request).clips
+    """The clips of `source` exactly as import would store them. No labels are needed.
+
+    `layout` is the source's own. Its joints and axes are mapped by name to the model's.
+    """
+    request = Request.of(
+        source,
+        layout or model_layout,
+        labelled=False,
+        main_person=main_person,
+        fps=fps,
+        size=size or "",
+    )
+    opened = open_source(format, source, request)
+    if not layout:
+        return opened.clips
+    check_convertible(opened.layout, model_layout)
+    return (
+        replace(clip, keypoints=converted(clip.keypoints, opened.layout, model_layout))
+        if isinstance(clip, Clip)
+        else clip
+        for clip in opened.clips
+    )
 
 
-def open_source(format: str, request: Request) -> Source:
+def open_source(
+    format: str,
+    source: Any,
+    request: Request,
+    labels: Iterable[Any] | None = None,
+    subjects: Iterable[Any] | None = None,
+) -> Source:
+    """`source` is a path in `format`, or clips in memory with their `labels` and `subjects`."""
+    if not is_path(source):
+        from treesearch.data.readers import memory  # pandas takes long to import.
+
+        opened = memory.read(source, request, labels, subjects)
+    elif labels is not None or subjects is not None:
+        raise UserError("labels and subjects go with arrays. For files, list them in a manifest.")
+    else:
+        opened = _open_files(format, request)
+    check_count(opened.count, limits.CLIPS, "clips", "Import a part of them.")
+    return replace(opened, clips=_checked(opened.clips))
+
+
+def _open_files(format: str, request: Request) -> Source:
     if format.lower() not in FORMATS:
         raise UserError(f"{format!r} is not a format. Choose from {', '.join(FORMATS)}.")
     path = request.path.expanduser()
     try:
         if not path.exists():
             raise UserError(f"{path} does not exist. Give the data's file or folder.")
-        source = FORMATS[format.lower()](replace(request, path=path))
+        return FORMATS[format.lower()](replace(request, path=path))
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error}.") from error
-    check_count(source.count, limits.CLIPS, f"clips in {path}", "Import a part of them.")
-    return replace(source, clips=_checked(source.clips))
 
 
 def _checked(clips: Iterator[Clip | Skipped]) -> Iterator[Clip | Skipped]:

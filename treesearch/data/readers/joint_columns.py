@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from treesearch.data.joint_names import joint_key, words_in
 from treesearch.data.layout import Layout
 from treesearch.data.layouts import AXES, mismatch
 from treesearch.data.skeletons import BUILT_IN, COCO17, MEDIAPIPE33, OPENPOSE18
@@ -11,10 +12,6 @@ from treesearch.errors import UserError
 
 _CONFIDENCE = ("confidence", "visibility", "likelihood", "score", "conf", "vis", "prob", "c", "v")
 _AXIS_OF = {"x": "x", "y": "y", "z": "z", **dict.fromkeys(_CONFIDENCE, "confidence")}
-_FILLERS = {"landmark", "lm", "joint", "keypoint", "kp", "point", "pose", "pos", "position", "j"}
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
-_SIDE = re.compile("left|right")
-_SYNONYMS = {"midspine": "spinemid", "spinemiddle": "spinemid", "midspain": "spinemid"}
 _THIRD = "third"
 _SPARE_JOINTS = 2
 """Pairs of x and y columns that are no joints, such as a box's corners."""
@@ -104,7 +101,7 @@ def _blocks(header: list[str]) -> Joints:
 
 @lru_cache(maxsize=4096)
 def _joint_and_axis(cell: str) -> tuple[str, str] | None:
-    words = [word.lower() for word in _WORDS.findall(re.sub(r"\s*[(\[].*[)\]]$", "", cell))]
+    words = words_in(re.sub(r"\s*[(\[].*[)\]]$", "", cell))
     if len(words) > 1 and words[-1] in _AXIS_OF:
         return joint_key(" ".join(words[:-1])), _AXIS_OF[words[-1]]
     if len(words) > 1 and words[0] in _AXIS_OF:
@@ -113,13 +110,3 @@ def _joint_and_axis(cell: str) -> tuple[str, str] | None:
     if words and len(words[-1]) > 1 and words[-1][-1] in "xyz":
         return joint_key(" ".join(words)[:-1]), words[-1][-1]
     return None
-
-
-@lru_cache(maxsize=4096)
-def joint_key(name: str) -> str:
-    """One spelling for `left_hand_tip`, `HandTipLeft` and `L hand tip`."""
-    words = [word.lower() for word in _WORDS.findall(name)]
-    words = [word for word in words if word not in _FILLERS] or words
-    text = "".join({"l": "left", "r": "right"}.get(word, word) for word in words)
-    part = _SIDE.sub("", text)
-    return "".join(_SIDE.findall(text)) + _SYNONYMS.get(part, part)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
@@ -11,6 +11,7 @@ from treesearch.data import tables
 from treesearch.data.cleaning.people import MAIN_PERSON, POSITIONS
 from treesearch.data.clips import Clip, Source
 from treesearch.data.readers import pose_files, poses
+from treesearch.data.readers.recording import Recording
 from treesearch.data.readers.request import Request
 from treesearch.data.readers.scenes import Scene, read_scenes
 from treesearch.data.readers.times import frame_range
@@ -41,7 +42,18 @@ def read(request: Request) -> Source:
         return poses.read(pose_files.SUFFIXES, request)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the manifest itself, a CSV or xlsx file.")
-    table = tables.read_table(path, ("path", "label") if request.labelled else ("path",))
+    return read_manifest(path, path.parent, request)
+
+
+def read_manifest(
+    path: tables.Table, folder: Path, request: Request, held: Mapping[str, Recording] = {}
+) -> Source:
+    """Paths start from `folder`, or else are keys of `held`."""
+    wanted = {"path", "label"} if request.labelled else {"path"}
+    found = tables.find_table(
+        path, lambda cells: wanted <= {cell.lower() for cell in cells}, "the columns path, label"
+    )
+    table = tables.as_frame(path, *found)
     if table.empty:
         raise UserError(f"{path} has a header and no rows. Add one row for each clip.")
     for own, spelling in _SPELLINGS.items():
@@ -54,7 +66,7 @@ def read(request: Request) -> Source:
     scenes = {}
     for number, row in rows.items():
         try:
-            scenes[number] = _scene(path.parent, row, request.labelled)
+            scenes[number] = _scene(folder, row, request.labelled, held)
         except UserError as error:
             raise UserError(f"{path}, row {number}: {error}") from error
     _name_scenes(path, rows, scenes)
@@ -72,7 +84,9 @@ def _one_spelling(cells: Iterable[str]) -> list[str]:
     return [spelling[keys[cell]] for cell in plain]
 
 
-def _scene(folder: Path, row: dict[str, str], labelled: bool) -> Scene:
+def _scene(
+    folder: Path, row: dict[str, str], labelled: bool, held: Mapping[str, Recording]
+) -> Scene:
     if not row["path"]:
         raise UserError("path is empty. Fill it in, or delete the row.")
     side = row.get("split", "").lower() if labelled else ""
@@ -94,7 +108,7 @@ def _scene(folder: Path, row: dict[str, str], labelled: bool) -> Scene:
         splits={_PROTOCOL: _SIDES[side]} if side else {},
         columns={name: cell for name, cell in row.items() if name not in _OWN_COLUMNS},
     )
-    return Scene(clip, path, *frame_range(row))
+    return Scene(clip, held.get(row["path"], path), *frame_range(row))
 
 
 def _locate(folder: Path, written: PurePosixPath) -> Path:
@@ -123,19 +137,21 @@ def _ignoring_case(folder: Path, parts: tuple[str, ...]) -> Path | None:
 
 def _name_scenes(path: Path, rows: Rows, scenes: dict[int, Scene]) -> None:
     """Tell the scenes of one file apart by their frames, and mark them as one recording."""
-    uses = Counter(scene.path for scene in scenes.values())
+    uses = Counter(scene.place for scene in scenes.values())
     recordings: dict[Path, str] = {}
     first_row: dict[str, int] = {}
     for number, scene in scenes.items():
         clip = scene.clip
-        if uses[scene.path] > 1:
-            clip = replace(clip, recording=recordings.setdefault(scene.path, str(len(recordings))))
+        if uses[scene.place] > 1:
+            clip = replace(
+                clip, recording=recordings.setdefault(scene.place, str(len(recordings)))
+            )
             if not rows[number].get("clip") and (scene.start, scene.end) != (None, None):
                 clip = replace(clip, id=f"{clip.id}@{scene.start or 0}-{scene.end or ''}")
             scenes[number] = replace(scene, clip=clip)
         if (first := first_row.setdefault(clip.id, number)) != number:
             other = scenes[first]
-            same = (other.path, other.start, other.end) == (scene.path, scene.start, scene.end)
+            same = (other.place, other.start, other.end) == (scene.place, scene.start, scene.end)
             if not (same and rows[first] == rows[number]):
                 raise UserError(
                     f"{path}: rows {first} and {number} are both the clip {clip.id!r}. "

@@ -18,8 +18,10 @@ from treesearch.errors import UserError
 SUFFIXES = (".npy", ".json", ".skeleton", *tables.SUFFIXES)
 
 
-def open_recording(path: Path, layout: Layout | None) -> Recording:
+def open_recording(path: Path | Recording, layout: Layout | None) -> Recording:
     """`layout` only picks the columns of a table. See `Recording.fitted`."""
+    if isinstance(path, Recording):
+        return path
     suffix = path.suffix.lower()
     if not path.exists():
         raise UserError(f"{path} does not exist.")

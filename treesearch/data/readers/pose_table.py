@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from operator import itemgetter
-from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +20,7 @@ _PERSON = re.compile(r"(person|body|track|tracking)[ _-]?(number|index|idx|id)?"
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "none", "null", "-"})
 
 
-def read_pose_table(path: Path, layout: Layout | None) -> Recording:
+def read_pose_table(path: tables.Table, layout: Layout | None) -> Recording:
     header, axis_row, rows = _headers(path)
     found = joint_columns.match_layout(joint_columns.joints_in(header, axis_row), layout)
     names = [*map(" ".join, zip_longest(header, axis_row or (), fillvalue=""))]
@@ -66,7 +65,7 @@ def read_pose_table(path: Path, layout: Layout | None) -> Recording:
     return Recording.from_detections(frames, poses, people, found.skeleton, found.axes)
 
 
-def _headers(path: Path) -> tuple[list[str], list[str] | None, Iterator[tables.Row]]:
+def _headers(path: tables.Table) -> tuple[list[str], list[str] | None, Iterator[tables.Row]]:
     """The row that names the joints, the row of axes under it if there is one, and the rest."""
     above: list[list[str]] = [[]]
 

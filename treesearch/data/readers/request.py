@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from treesearch.data.layout import Layout
-from treesearch.data.layouts import mismatch
+from treesearch.data.layouts import built_in, load_layout, mismatch
 from treesearch.data.text import natural_order
 from treesearch.errors import UserError
 
@@ -19,6 +21,19 @@ class Request:
     """Set for a built-in layout named without axes: `mediapipe33` may be 2D or 3D."""
     main_person: str = ""
     """Who goes first in a pose file, where no manifest says."""
+    fps: float | None = None
+    size: str = ""
+    """The videos' frame rate, and their size as in `1920x1080`, where no manifest says."""
+
+    @classmethod
+    def of(cls, source: Any, layout: str | Path | Layout | None, **options: Any) -> "Request":
+        """From what a user gave. Paths in a source that is in memory start from here."""
+        return cls(
+            Path(source if is_path(source) else ""),
+            load_layout(layout) if isinstance(layout, str | Path) else layout,
+            axes_from_data=isinstance(layout, str) and built_in(layout) is not None,
+            **options,
+        )
 
     def fixed_layout(self, own: Layout) -> Layout:
         """The layout for a format that always holds `own`. Only its bones may be changed."""
@@ -49,6 +64,10 @@ class Request:
         """A clip's path under the source, without the extension."""
         under = Path(path.absolute().name) if path == self.path else path.relative_to(self.path)
         return (under if path.is_dir() else under.with_suffix("")).as_posix()
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | PathLike)
 
 
 def is_litter(name: str) -> bool:

@@ -14,6 +14,7 @@ from treesearch.data.clips import UNREADABLE, Clip, Skipped, Source
 from treesearch.data.layout import Layout
 from treesearch.data.parallel import map_in_order
 from treesearch.data.readers.pose_files import open_recording
+from treesearch.data.readers.recording import Recording
 from treesearch.data.readers.request import Request
 from treesearch.errors import UserError
 
@@ -21,7 +22,8 @@ from treesearch.errors import UserError
 @dataclass(frozen=True, slots=True)
 class Scene:
     clip: Clip
-    path: Path
+    place: Path | Recording
+    """A pose file, or its content if that is already in memory."""
     start: int | None = None
     end: int | None = None
     """The first frame after the scene."""
@@ -32,7 +34,7 @@ def read_scenes(request: Request, scenes: list[Scene], protocols: Mapping[str, s
     if request.main_person:
         scenes = [_with_main_person(scene, request.main_person) for scene in scenes]
     # Neighbouring rows that name one file share one reading of it.
-    jobs = (list(group) for _, group in groupby(scenes, key=lambda scene: scene.path))
+    jobs = (list(group) for _, group in groupby(scenes, key=lambda scene: scene.place))
     clips: Iterator[list[Clip | Skipped]] = map_in_order(partial(_load, layout), jobs)
     return Source(
         layout=layout, count=len(scenes), clips=chain.from_iterable(clips), protocols=protocols
@@ -49,9 +51,9 @@ def _layout(request: Request, scenes: list[Scene]) -> Layout:
     if request.layout and not request.axes_from_data:
         return request.layout
     errors = []
-    for path in dict.fromkeys(scene.path for scene in scenes):
+    for place in dict.fromkeys(scene.place for scene in scenes):
         try:
-            recording = open_recording(path, request.layout)
+            recording = open_recording(place, request.layout)
         except UNREADABLE as error:
             errors.append(error)
         else:
@@ -63,7 +65,7 @@ def _layout(request: Request, scenes: list[Scene]) -> Layout:
 
 def _load(layout: Layout, scenes: list[Scene]) -> list[Clip | Skipped]:
     try:
-        recording = open_recording(scenes[0].path, layout)
+        recording = open_recording(scenes[0].place, layout)
         bodies = recording.fitted(layout)
     except UNREADABLE as error:
         return [scene.clip.skipped(error) for scene in scenes]
