@@ -50,7 +50,7 @@ def submit(
             "s3:// URI. The workspace's config.yaml can hold both."
         )
     task, record = request.checked(task_type(request.spec.task))
-    client = _job_client(home.address)
+    client = job_client(home.address)
     with folder.driven():
         if folder.exists():
             record = carried_on(folder.read(), record, task.facts.folds)
@@ -60,11 +60,19 @@ def submit(
             return _outcome(folder, None)
         job_id = f"treesearch-{folder.name}-{secrets.token_hex(3)}"
         _store_request(request, job_id)
+        home.remember("job", folder.name, address=home.address)
         record.state = "queued"
         folder.write(record)
     _send(client, home, job_id, folder.name)
     print(f"Submitted as the Ray Job {job_id}.", file=sys.stderr)
-    if detach or not _follow(client, job_id, folder):
+    if detach:
+        return folder.observe().facts() | {"job_id": job_id}
+    return followed(client, job_id, folder)
+
+
+def followed(client: Any, job_id: str, folder: SearchFolder) -> dict[str, Any]:
+    """Print the job's log, and describe the search once the job ends or the user leaves."""
+    if not _follow(client, job_id, folder):
         return folder.observe().facts() | {"job_id": job_id}
     return _outcome(folder, job_id)
 
@@ -100,7 +108,7 @@ def _store_request(request: SearchRequest, job_id: str) -> None:
     folder.files.write(folder.stored(f"requests/{job_id}.json"), asked.encode())
 
 
-def _job_client(address: str) -> Any:
+def job_client(address: str) -> Any:
     from ray.job_submission import JobSubmissionClient
 
     from treesearch.cluster.connection import TOKEN_ADVICE, check_listening
@@ -137,7 +145,7 @@ def _send(client: Any, home: Workspace, job_id: str, name: str) -> None:
 def _follow(client: Any, job_id: str, folder: SearchFolder) -> bool:
     """Print the job's log until it ends. False if the user has stopped following."""
     log, heard = "", time.monotonic()
-    later = f"See it with `treesearch status {folder.name}`."
+    later = f"See it with `treesearch follow {folder.name}`."
     try:
         while True:
             try:
