@@ -31,8 +31,9 @@ def load_spec(preset_or_file: str | Path, overrides: Overrides = ()) -> Spec:
             f"{str(preset_or_file)!r} is neither a file nor a preset ({', '.join(PRESETS)})."
         )
     fields = _read(path)
-    if isinstance(table := fields.get("attributes"), str):
-        fields["attributes"] = str(path.parent / Path(table.replace("\\", "/")).expanduser())
+    for section, key in ((fields, "attributes"), (fields.get("network"), "checkpoint")):
+        if isinstance(section, dict) and isinstance(file := section.get(key), str):
+            section[key] = str(path.parent / Path(file.replace("\\", "/")).expanduser())
     for key, value in _pairs(overrides):
         fields = laid_over(fields, normalized({key: value}))
     spec = _validated(_completed(fields))

@@ -57,6 +57,8 @@ class Size(Section):
 
 
 class NetworkSection(Section):
+    backbone: str = Field(pattern=r"^(\w+|\w+(\.\w+)*:\w+)$")
+    checkpoint: str | None
     start: str | None
     size: str
     sizes: dict[str, Size] = Field(min_length=1)

@@ -11,7 +11,9 @@ attributes: null    # a table of class attributes; null: a shipped one, if the c
 seed: 0
 
 network:
-  start: null       # a finished search, on any dataset, whose first encoder is fine-tuned
+  backbone: stgcn   # or ctrgcn, or your own torch module as package.module:Class
+  checkpoint: null  # a file of weights that your own module starts from
+  start: null       # a finished search, on other clips, whose first encoder is fine-tuned
   size: auto        # the largest of `sizes`, in this order, that the budget can train well
   sizes:
     tiny: {widths: [32, 48, 64], strides: [1, 2, 1], frames: 24, frames_per_token: 3, kernel: 5, depthwise: true}

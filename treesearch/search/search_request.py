@@ -21,6 +21,8 @@ from treesearch.workspace.search_folder import SearchFolder
 _LIBRARIES = ("torch", "ray", "optuna", "mlflow", "numpy")
 # A search may go on with other values of these.
 _FREE_SETTINGS = ("budget", "resources.")
+# What a search had whose record is older than these keys.
+_UNRECORDED_SETTINGS = {"network.backbone": "stgcn", "network.checkpoint": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,7 @@ def carried_on(earlier: SearchRecord, asked: SearchRecord, folds: int) -> Search
     """The earlier record, ready to be resumed or extended as now asked."""
     old, new = (
         {"data": r.fingerprint[:12], "split": r.split_digest[:12], "optuna_url": r.studies}
+        | _UNRECORDED_SETTINGS
         | r.spec
         for r in (earlier, asked)
     )
