@@ -13,11 +13,12 @@ from rich.progress import MofNCompleteColumn, Progress
 from treesearch.data.clips import Clip, Skipped, Source
 from treesearch.data.dataset import Dataset, dataset_path, open_dataset
 from treesearch.data.layout import Layout
-from treesearch.data.protocols import protocol_names
+from treesearch.data.protocols import protocol_names, split
 from treesearch.data.readers import open_source
-from treesearch.data.readers.request import Request
+from treesearch.data.readers.request import Request, is_path
 from treesearch.data.sharing import publish
 from treesearch.data.writer import store_dataset
+from treesearch.errors import UserError
 from treesearch.workspace import Workspace
 
 
@@ -47,7 +48,9 @@ def import_dataset(
     opened = open_source(format, source, request, labels, subjects)
     clips = with_fields(opened, clips=_with_progress(opened))
     # A copy of the storage's dataset may always give way: `publish` guards the original.
-    store_dataset(path, clips, format.lower(), replace or path != own)
+    store_dataset(
+        path, clips, format.lower() if is_path(source) else "arrays", replace or path != own
+    )
     publish(dataset := Dataset(path), home, replace)
     return _summary(dataset)
 
@@ -87,6 +90,14 @@ def _with_progress(source: Source) -> Iterator[Clip | Skipped]:
                     console.print(f"Importing: {done:,} of {source.count:,} clips")
 
 
+def _split_notes(dataset: Dataset) -> list[str]:
+    """What a search would say of the source's own split."""
+    try:
+        return list(filter(None, [dataset.splits and split(dataset).note]))
+    except UserError as error:
+        return [str(error)]
+
+
 def _summary(dataset: Dataset) -> dict[str, Any]:
     counts = np.bincount(dataset.labels + 1, minlength=len(dataset.classes) + 1).tolist()
     return {
@@ -111,6 +122,7 @@ def _summary(dataset: Dataset) -> dict[str, Any]:
         "missing_joints": float(np.average(dataset.missing, weights=dataset.frames)),
         "columns": list(dataset.columns),
         "protocols": protocol_names(dataset),
+        "notes": [*dataset.notes, *_split_notes(dataset)],
         "skipped": dataset.skipped,
         "duplicates": [[dataset.clips[clip] for clip in group] for group in dataset.copies],
     }

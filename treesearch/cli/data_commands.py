@@ -27,6 +27,13 @@ def import_command(
     layout: Annotated[
         str | None, typer.Option(help="A built-in layout, such as coco17, or a YAML file.")
     ] = None,
+    fps: Annotated[
+        float | None, typer.Option(help="The frame rate, where a manifest has times but no fps.")
+    ] = None,
+    size: Annotated[
+        str | None,
+        typer.Option(help="The videos' size, as in 1920x1080, for poses in fractions of it."),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite a different dataset of this name.")
     ] = False,
@@ -38,7 +45,14 @@ def import_command(
 
     respond(
         lambda: import_dataset(
-            format, source, name=name, layout=layout, workspace=workspace, replace=replace
+            format,
+            source,
+            name=name,
+            layout=layout,
+            workspace=workspace,
+            replace=replace,
+            fps=fps,
+            size=size,
         ),
         _show_import,
         as_json,
@@ -96,6 +110,8 @@ def _show_overview(console: Console, facts: Mapping[str, Any]) -> None:
 
 
 def _show_problems(console: Console, facts: Mapping[str, Any]) -> None:
+    for note in facts["notes"]:
+        console.print(_printable(note))
     if facts["unlabelled"]:
         console.print(
             f"Clips without a label, which only MS²L pre-training uses: {facts['unlabelled']:,}"

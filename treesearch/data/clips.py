@@ -1,9 +1,10 @@
 """What readers produce: clips, the clips that they had to skip, and facts about the source."""
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from tokenize import TokenError
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -64,3 +65,7 @@ class Source:
     """The named protocols, the standard one first, each with its caveat or ""."""
     performers: int | None = None
     """How many people took part, where a clip's subject is not one person."""
+    scenes: Sequence[Any] = ()
+    """The `Scene` of each clip, if the clips come from pose files."""
+    notes: tuple[str, ...] = ()
+    """What the reader decided, and the user should know."""

@@ -17,7 +17,8 @@ from treesearch.data.sharing import file_name, stored_file, stored_names
 from treesearch.errors import UserError
 from treesearch.workspace import Where, Workspace, checked_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no notes, and its named splits keep only copies apart. See `protocols`."""
 FACTS_KEY = "treesearch"
 SCHEMA = pa.schema(
     [
@@ -54,6 +55,8 @@ class Dataset:
                 f"{path} has format version {facts['version']}, and this treesearch reads up to "
                 f"{FORMAT_VERSION}. Upgrade treesearch, or import the data again."
             )
+        self.version: int = facts["version"]
+        self.notes: list[str] = facts.get("notes", [])
         self.fingerprint: str = facts["fingerprint"]
         self.source_format: str = facts["format"]
         self.layout = Layout.from_dict(facts["layout"])

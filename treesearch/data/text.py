@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,16 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path, limits.TEXT_BYTES))
     except (json.JSONDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
+
+
+def one_spelling(cells: Iterable[str]) -> list[str]:
+    """Make `Walk` and `walk`, or `7`, `07` and `7.0`, one value, spelled as most rows spell it."""
+    plain = [re.sub(r"^(\d+)\.0+$", r"\1", " ".join(cell.split())) for cell in cells]
+    keys = {cell: re.sub(r"^0+(?=\d+$)", "", cell.casefold()) for cell in set(plain)}
+    spelling: dict[str, str] = {}
+    for cell, _ in Counter(plain).most_common():
+        spelling.setdefault(keys[cell], cell)
+    return [spelling[keys[cell]] for cell in plain]
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from treesearch.data.cleaning.people import presence
 from treesearch.data.clips import Clip, Skipped, Source
 from treesearch.data.copies import CopyFinder
 from treesearch.data.dataset import FACTS_KEY, FORMAT_VERSION, SCHEMA, Dataset
+from treesearch.data.protocols import divides_people
 from treesearch.data.text import natural_order
 from treesearch.errors import UserError
 
@@ -34,12 +34,12 @@ def store_dataset(path: Path, source: Source, format: str, replace: bool) -> Non
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.stem}.lock"), timeout=1):
             try:
-                with partial.open("wb") as file, TemporaryFile(dir=path.parent) as scratch:
-                    _write(file, CopyFinder(scratch), source, format)
+                with partial.open("wb") as file, CopyFinder(source.layout, path.parent) as copies:
+                    _write(file, copies, source, format)
                     file.flush()
                     os.fsync(file.fileno())
                 kept = path.exists() and not replace
-                if kept and Dataset(path).identity != Dataset(partial).identity:
+                if kept and not _interchangeable(Dataset(path), Dataset(partial)):
                     raise UserError(
                         f"A different dataset is already called {path.stem!r}. "
                         "Choose another --name, or add --replace to overwrite it."
@@ -51,6 +51,13 @@ def store_dataset(path: Path, source: Source, format: str, replace: bool) -> Non
         raise UserError(f"Another import is writing {path.stem!r}. Wait for it.") from error
     except OSError as error:
         raise UserError(f"{path} was not written: {error}.") from error
+
+
+def _interchangeable(old: Dataset, new: Dataset) -> bool:
+    """Whether searches of one would resume on the other: the same clips, and the same splits."""
+    return (old.identity, old.copies) == (new.identity, new.copies) and (
+        old.version == new.version or not divides_people(new)
+    )
 
 
 def _write(file: IO[bytes], copies: CopyFinder, source: Source, format: str) -> None:
@@ -79,7 +86,7 @@ def _write(file: IO[bytes], copies: CopyFinder, source: Source, format: str) -> 
             kept, buffered = kept + 1, buffered + clip.keypoints.nbytes
             digest.update(json.dumps([row[key] for key in _FINGERPRINTED]).encode())
             digest.update(row["keypoints"])
-            copies.add(clip.keypoints)
+            copies.add(clip.keypoints, clip.label)
             labels.add(clip.label)
             check_count(len(labels), limits.CLASSES, "classes", "Check the labels.")
         if not kept:
@@ -93,6 +100,7 @@ def _write(file: IO[bytes], copies: CopyFinder, source: Source, format: str) -> 
             "layout": layout,
             "classes": _in_order(labels - {""}, source.class_order),
             "protocols": dict(source.protocols),
+            "notes": source.notes,
             "performers": source.performers,
             "skipped": [{"clip": clip.clip, "reason": clip.reason} for clip in skipped],
             "copies": copies.groups(),

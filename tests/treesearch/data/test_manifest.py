@@ -116,3 +116,73 @@ def test_prediction_reads_what_import_stores_without_labels(tmp_path, person, ma
         assert_array_equal([clip.keypoints for clip in clips], list(data.iter_keypoints()))
     one = tmp_path / "c1.npy"
     assert [clip.id for clip in read_for_prediction("manifest", one, NTU25)] == ["c1"]
+
+
+@pytest.mark.parametrize("name", ["participant", "Person", "Performer ID", "child_id", "group"])
+def test_a_column_that_names_people_is_the_subject(person, manifest, load, name):
+    rows = [{"path": person(n, 5), "label": n % 2, name: f"p{n // 2}"} for n in range(12)]
+    data = load("manifest", manifest(rows), layout="ntu25")
+    assert data.subjects == [f"p{n // 2}" for n in range(12)]
+    assert repr(name.lower()) in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("columns", "asked"),
+    [
+        ({"group": "aabbaa"}, "'group'"),
+        ({"child": "aabbcc", "actor": "xyzxyz"}, "'child' or 'actor'"),
+        ({"patient": "010101"}, "'patient'"),
+        ({"group": "ababab", "patient": "yynnyy"}, None),
+        ({"group": "aabbaa", "subject": "112233"}, None),
+    ],
+)
+def test_a_column_in_doubt_is_asked_about(person, manifest, load, columns, asked):
+    rows = [
+        {"path": person(n, 5), "label": n % 2} | {key: cells[n] for key, cells in columns.items()}
+        for n in range(6)
+    ]
+    if asked:
+        with pytest.raises(UserError, match=f"whether {asked} tells who"):
+            load("manifest", manifest(rows), layout="ntu25")
+    else:
+        assert load("manifest", manifest(rows), layout="ntu25").columns["group"]
+
+
+def test_both_unicode_forms_are_one_subject_label_and_file(tmp_path, person, manifest, load):
+    np.save(tmp_path / "Jose\u0301.npy", person(0))
+    cells = [("Jos\u00e9.npy", "Jos\u00e9"), (person(1), "Jose\u0301")]
+    rows = [{"path": path, "label": name, "subject": name} for path, name in cells]
+    data = load("manifest", manifest(rows), layout="ntu25")
+    assert (data.subjects, data.classes) == (["Jos\u00e9"] * 2, ("Jos\u00e9",))
+
+
+def test_a_scene_that_runs_past_the_end_is_skipped(tmp_path, person, manifest, load):
+    np.save(tmp_path / "a.npy", person(0, 316))
+    rows = [{"path": "a.npy", "label": "x", "start": 30, "end": end} for end in (32, 300)]
+    data = load("manifest", manifest(rows), layout="ntu25", fps=10)
+    assert data.frames.tolist() == [16]
+    assert "frames 300 to 3000, outside" in data.skipped[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"onset": 1, "offset": 3},
+        {"t_start": 1, "StopTime": 3},
+        {"start_ms": 1000, "End (ms)": 3000},
+        {"begin": 1, "duration": 2},
+        {"Frame start": 10, "stop_frame": 30},
+    ],
+)
+def test_times_under_their_usual_names_cut_the_scene(person, manifest, load, cells):
+    path = manifest([{"path": person(0), "label": "x", "fps": 10, **cells}])
+    assert_array_equal(
+        load("manifest", path, layout="ntu25").keypoints("c0")[:, 0], person(0)[10:30]
+    )
+
+
+def test_no_other_time_is_passed_over_in_silence(person, manifest, load):
+    row = {"path": person(0), "label": "x", "fps": 10, "end of event (min)": 3}
+    assert "end of event" in load("manifest", manifest([row]), layout="ntu25").notes[0]
+    with pytest.raises(UserError, match=r"end of event.*looks like a time"):
+        load("manifest", manifest([row | {"start": 1}]), layout="ntu25")

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from treesearch.data.grouping import deal, hold_out
-from treesearch.data.protocols import split
+from treesearch.data.protocols import protocol_names, split
 from treesearch.errors import UserError
 
 
@@ -122,3 +122,81 @@ def test_groups_stay_whole_and_every_class_stays_in_training(clips):
     folds = deal(labels, groups, 5)
     assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
     assert len(set(folds)) == min(5, len(set(groups)))
+
+
+def sets_of(cells, folds):
+    return [[{cells[clip] for clip in side} for side in sides(fold)] for fold in folds]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "count"), [("loso", 6), ("cv3", 3), ("leave-out:Site", 3), (None, 2)]
+)
+def test_a_user_s_own_folds_test_each_clip_once(dataset, protocol, count):
+    data = dataset(
+        {"label": n % 2, "subject": n // 4, "site": "aAbbcc"[n // 4], "fold": n // 12}
+        for n in range(24)
+    )
+    assert protocol_names(data) == ["folds", "fold0", "fold1", "holdout", "cv5", "loso"]
+    folds = split(data, protocol).folds
+    assert [len(fold.test) for fold in folds] == [24 // count] * count
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(24))
+    assert all(sum(map(len, subjects)) == 6 for subjects in sets_of(data.subjects, folds))
+    with pytest.raises(UserError, match=r"no column 'camera'.*site"):
+        split(data, "leave-out:camera")
+
+
+def test_a_family_stays_on_one_side(dataset):
+    data = dataset({"label": n % 2, "subject": n // 2, "family": n // 4} for n in range(40))
+    folds = split(data, "cv5").folds
+    assert all(sum(map(len, found)) == 10 for found in sets_of(data.columns["family"], folds))
+
+
+@pytest.fixture
+def divided(tmp_path, dataset, person):
+    """Eight files of four scenes. The last two and some other `tested` scenes are test clips."""
+
+    def make(tested):
+        for number in range(8):
+            np.save(tmp_path / f"r{number}.npy", person(100 + number))
+        return dataset(
+            {"path": f"r{n // 4}.npy", "label": n % 2, "start_frame": n % 4 * 10}
+            | {"end_frame": n % 4 * 10 + 10, "split": "test" if n > 23 or n in tested else "train"}
+            for n in range(32)
+        )
+
+    return make
+
+
+def trained_on(data, protocol=None):
+    [fold] = split(data, protocol).folds
+    return sorted([*fold.train, *fold.val])
+
+
+def test_scenes_of_a_tested_file_do_not_train(divided):
+    data = divided([0])
+    assert trained_on(data) == list(range(4, 24))
+    assert "published" in protocol_names(data)
+    assert trained_on(data, "published") == list(range(1, 24))
+
+
+def test_a_split_that_divides_every_file_is_refused(divided):
+    with pytest.raises(UserError, match=r"share a recording.*holdout.*published"):
+        split(divided(range(0, 24, 4)))
+
+
+def test_a_released_dataset_keeps_its_split(divided, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("treesearch.data.writer.FORMAT_VERSION", 1)
+        assert trained_on(divided([0])) == list(range(1, 24))
+    with pytest.raises(UserError, match="--replace"):
+        divided([0])
+
+
+@pytest.mark.parametrize(("tested", "kept"), [([0], range(4, 16)), ([0, 4, 8], None)])
+def test_a_stray_subject_does_not_train_unless_most_do(dataset, tested, kept):
+    data = dataset(
+        {"label": n % 2, "subject": n // 4, "split": "test" if n > 15 or n in tested else "train"}
+        for n in range(24)
+    )
+    assert trained_on(data) == list(kept or sorted(set(range(16)) - set(tested)))
+    assert kept or "3 subjects are in both" in split(data).note

@@ -70,7 +70,7 @@ def test_an_interrupted_import_leaves_the_old_dataset_whole(rows, manifest, load
 
 def test_a_newer_a_damaged_and_an_unknown_dataset_are_explained(tmp_path, rows, manifest, load):
     path = load("manifest", manifest(rows), layout="ntu25").path
-    newer = {"treesearch": json.dumps({"version": 2})}
+    newer = {"treesearch": json.dumps({"version": 99})}
     pq.write_table(pq.read_table(path).replace_schema_metadata(newer), path.with_stem("newer"))
     os.truncate(path, 100)
     for name, message in ("newer", "Upgrade"), ("data", "damaged"), ("other", "data, newer"):

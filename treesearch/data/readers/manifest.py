@@ -1,93 +1,105 @@
 """A table with one row for each clip of a user's own data."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from treesearch.data import tables
 from treesearch.data.cleaning.people import MAIN_PERSON, POSITIONS
 from treesearch.data.clips import Clip, Source
-from treesearch.data.readers import pose_files, poses
+from treesearch.data.grouping import joined_groups
+from treesearch.data.readers import annotations, pose_files, poses
+from treesearch.data.readers.manifest_columns import GROUP, find_subjects, own_names, unused_times
+from treesearch.data.readers.manifest_paths import PoseFileFinder
 from treesearch.data.readers.recording import Recording
 from treesearch.data.readers.request import Request
 from treesearch.data.readers.scenes import Scene, read_scenes
 from treesearch.data.readers.times import frame_range
+from treesearch.data.text import natural_order, one_spelling
 from treesearch.errors import UserError
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _PROTOCOL = "manifest"
-_OWN_COLUMNS = ("path", "label", "clip", "subject", "split")
-# Taken for covariates, these columns would silently leave subjects mixed or scenes uncut.
-_SPELLINGS = {
-    MAIN_PERSON: r"main[ -]?person",
-    "subject": r"subjects|(subject|participant)[ _-]?id",
-    **{f"{edge}_frame": rf"{edge}[ -]?frame|frame[ _-]?{edge}" for edge in ("start", "end")},
-    **{edge: rf"{edge}[ _-]?\(?(time|s|sec|seconds)\)?" for edge in ("start", "end")},
-}
+_OWN_COLUMNS = ("path", "label", "clip", "subject", "split", GROUP)
 _SIDES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _LISTED = {"1st": "first", "2nd": "second"}
+_MOST_FOLDS = 200
 
 Rows = dict[int, dict[str, str]]
 
 
 def read(request: Request) -> Source:
     path = request.path
-    if not request.labelled and path.suffix.lower() in (".npy", ".json", ".skeleton", ""):
+    is_table = path.suffix.lower() in (*tables.SUFFIXES, ".txt")
+    if not request.labelled and not is_table and path.suffix.lower() in (*pose_files.SUFFIXES, ""):
         return poses.read(pose_files.SUFFIXES, request)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the manifest itself, a CSV or xlsx file.")
-    return read_manifest(path, path.parent, request)
+    return read_manifest(path, request)
 
 
 def read_manifest(
-    path: tables.Table, folder: Path, request: Request, held: Mapping[str, Recording] = {}
+    path: tables.Table, request: Request, held: Mapping[str, Recording] | None = None
 ) -> Source:
-    """Paths start from `folder`, or else are keys of `held`."""
-    wanted = {"path", "label"} if request.labelled else {"path"}
-    found = tables.find_table(
-        path, lambda cells: wanted <= {cell.lower() for cell in cells}, "the columns path, label"
-    )
-    table = tables.as_frame(path, *found)
-    if table.empty:
-        raise UserError(f"{path} has a header and no rows. Add one row for each clip.")
-    for own, spelling in _SPELLINGS.items():
-        written = [name for name in table.columns if re.fullmatch(spelling, name)]
-        if written and own not in table.columns:
-            table = table.rename(columns={written[0]: own})
-    for column in table.columns.intersection(["label", "subject"]):
-        table[column] = _one_spelling(table[column])
+    """`held` has the recordings that are in memory, by their cells in the column `path`."""
+    table, exported = _find_rows(path, request)
+    try:
+        table = table.rename(columns={name: own for own, name in own_names(table.columns).items()})
+        if exported:
+            table = annotations.from_export(path, table)
+        for column in table.columns.intersection(["label", "subject", "fold"]):
+            table[column] = one_spelling(table[column])
+        notes = [*unused_times(table), *find_subjects(table, may_ask=request.labelled)]
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    if request.fps is not None:
+        table["fps"] = [cell or str(request.fps) for cell in table.get("fps", [""] * len(table))]
     rows: Rows = table.to_dict("index")
-    scenes = {}
+    finder, scenes = PoseFileFinder(path if isinstance(path, Path) else None), {}
     for number, row in rows.items():
         try:
-            scenes[number] = _scene(folder, row, request.labelled, held)
+            scenes[number] = _scene(finder, row, request.labelled, held or {})
         except UserError as error:
             raise UserError(f"{path}, row {number}: {error}") from error
     _name_scenes(path, rows, scenes)
-    protocols = {_PROTOCOL: _settle_splits(path, scenes)} if request.labelled else {}
-    return read_scenes(request, list(scenes.values()), protocols)
+    protocols = {}
+    if request.labelled:
+        protocols = {_PROTOCOL: _settle_splits(path, scenes), **_settle_folds(path, scenes)}
+    return replace(read_scenes(request, list(scenes.values()), protocols), notes=tuple(notes))
 
 
-def _one_spelling(cells: Iterable[str]) -> list[str]:
-    """Make `Walk` and `walk`, or `7`, `07` and `7.0`, one value, spelled as most rows spell it."""
-    plain = [re.sub(r"^(\d+)\.0+$", r"\1", " ".join(cell.split())) for cell in cells]
-    keys = {cell: re.sub(r"^0+(?=\d+$)", "", cell.casefold()) for cell in set(plain)}
-    spelling: dict[str, str] = {}
-    for cell, _ in Counter(plain).most_common():
-        spelling.setdefault(keys[cell], cell)
-    return [spelling[keys[cell]] for cell in plain]
+def _find_rows(path: tables.Table, request: Request) -> tuple["DataFrame", bool]:
+    """The table, and whether an annotation tool exported it."""
+    wanted = ("path", "label") if request.labelled else ("path",)
+
+    def is_header(cells: list[str]) -> bool:
+        return annotations.is_export(cells) or set(wanted) <= own_names(cells).keys()
+
+    try:
+        header, rows = tables.find_table(path, is_header, f"the columns {', '.join(wanted)}")
+        table = tables.as_frame(path, header, rows)
+    except UserError:
+        if not (found := annotations.elan_rows(path)):
+            raise
+        return tables.as_frame(path, *found), True
+    if table.empty:
+        raise UserError(f"{path} has a header and no rows. Add one row for each clip.")
+    return table, annotations.is_export(header) or "behavior type" in table.columns
 
 
 def _scene(
-    folder: Path, row: dict[str, str], labelled: bool, held: Mapping[str, Recording]
+    finder: PoseFileFinder, row: dict[str, str], labelled: bool, held: Mapping[str, Recording]
 ) -> Scene:
-    if not row["path"]:
+    if not row.get("path"):
         raise UserError("path is empty. Fill it in, or delete the row.")
     side = row.get("split", "").lower() if labelled else ""
     if side and side not in _SIDES:
@@ -96,59 +108,39 @@ def _scene(
         row = row | {MAIN_PERSON: _LISTED.get(main, main)}
         if row[MAIN_PERSON] not in POSITIONS:
             raise UserError(f"{MAIN_PERSON} is {main!r}. Give one of {', '.join(POSITIONS)}.")
-    written = PurePosixPath(row["path"].replace("\\", "/"))
-    path = _locate(folder, written)
-    under = PurePosixPath(os.path.relpath(path, folder).replace(os.sep, "/"))
-    if under.suffix.lower() in pose_files.SUFFIXES:
-        under = under.with_suffix("")
+    place, name = held.get(row["path"]) or finder.find(row["path"]), row["path"]
+    if isinstance(place, Path):
+        under = PurePosixPath(os.path.relpath(place, finder.folder).replace(os.sep, "/"))
+        name = str(under.with_suffix("") if under.suffix.lower() in pose_files.SUFFIXES else under)
     clip = Clip(
-        row.get("clip") or str(under),
+        row.get("clip") or name,
         label=row.get("label", ""),
         subject=row.get("subject", ""),
         splits={_PROTOCOL: _SIDES[side]} if side else {},
         columns={name: cell for name, cell in row.items() if name not in _OWN_COLUMNS},
     )
-    return Scene(clip, held.get(row["path"], path), *frame_range(row))
+    return Scene(clip, place, *frame_range(row))
 
 
-def _locate(folder: Path, written: PurePosixPath) -> Path:
-    """Find a file as the computer that wrote the manifest would have."""
-    path = folder / os.path.expanduser(written)  # noqa: PTH111 (leaves `~name` alone)
-    if os.path.exists(path):  # noqa: PTH110 (false for a name that is too long)
-        return path
-    parts = written.parts
-    # Of a path on another computer's drive, the longest ending that is beside the manifest.
-    starts = range(1, len(parts)) if PureWindowsPath(written).drive else range(1)
-    found = (_ignoring_case(folder, parts[start:]) for start in starts)
-    return next(filter(None, found), path)
-
-
-def _ignoring_case(folder: Path, parts: tuple[str, ...]) -> Path | None:
-    for part in parts:
-        if not os.path.exists(folder / part):  # noqa: PTH110
-            names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
-            matches = [name for name in names if name.casefold() == part.casefold()]
-            if len(matches) != 1:
-                return None
-            part = matches[0]
-        folder = folder / part
-    return folder
-
-
-def _name_scenes(path: Path, rows: Rows, scenes: dict[int, Scene]) -> None:
+def _name_scenes(path: tables.Table, rows: Rows, scenes: dict[int, Scene]) -> None:
     """Tell the scenes of one file apart by their frames, and mark them as one recording."""
     uses = Counter(scene.place for scene in scenes.values())
-    recordings: dict[Path, str] = {}
+    files = {place: str(number) for number, place in enumerate(uses)}
+    related = [row.get(GROUP, "") for row in rows.values()]
+    groups = joined_groups([], len(rows), [files[s.place] for s in scenes.values()], related)
+    recordings: dict[int, str] = {}
     first_row: dict[str, int] = {}
-    for number, scene in scenes.items():
-        clip = scene.clip
-        if uses[scene.place] > 1:
-            clip = replace(
-                clip, recording=recordings.setdefault(scene.place, str(len(recordings)))
-            )
-            if not rows[number].get("clip") and (scene.start, scene.end) != (None, None):
-                clip = replace(clip, id=f"{clip.id}@{scene.start or 0}-{scene.end or ''}")
-            scenes[number] = replace(scene, clip=clip)
+    for (number, scene), group in zip(scenes.items(), groups.tolist(), strict=True):
+        clip, shares_file = scene.clip, uses[scene.place] > 1
+        if shares_file or rows[number].get(GROUP):
+            clip = replace(clip, recording=recordings.setdefault(group, str(len(recordings))))
+        if (
+            shares_file
+            and not rows[number].get("clip")
+            and (scene.start, scene.end) != (None, None)
+        ):
+            clip = replace(clip, id=f"{clip.id}@{scene.start or 0}-{scene.end or ''}")
+        scenes[number] = replace(scene, clip=clip)
         if (first := first_row.setdefault(clip.id, number)) != number:
             other = scenes[first]
             same = (other.place, other.start, other.end) == (scene.place, scene.start, scene.end)
@@ -159,7 +151,7 @@ def _name_scenes(path: Path, rows: Rows, scenes: dict[int, Scene]) -> None:
                 )
 
 
-def _settle_splits(path: Path, scenes: dict[int, Scene]) -> str:
+def _settle_splits(path: tables.Table, scenes: dict[int, Scene]) -> str:
     """Complete the split column, and return what a reader of the results should know of it."""
     sides = {n: scene.clip.splits.get(_PROTOCOL, "") for n, scene in scenes.items()}
     sides = {number: side for number, side in sides.items() if scenes[number].clip.label}
@@ -169,16 +161,29 @@ def _settle_splits(path: Path, scenes: dict[int, Scene]) -> str:
     if {"", "train"} <= used:
         number = next(number for number, side in sides.items() if not side)
         raise UserError(f"{path}, row {number}: split is empty. Give train, val or test.")
-    notes = []
-    meaning = {"": "train"}
-    if "test" not in used:
-        meaning["val"] = "test"
-        notes.append("The manifest has no test rows, so its val rows are the test clips.")
-    subjects: dict[bool, set[str]] = {True: set(), False: set()}
+    meaning = {"": "train"} if "test" in used else {"": "train", "val": "test"}
     for number, side in sides.items():
-        side, scene = meaning.get(side, side), scenes[number]
-        scenes[number] = replace(scene, clip=replace(scene.clip, splits={_PROTOCOL: side}))
-        subjects[side == "test"].add(scene.clip.subject)
-    if shared := (subjects[True] & subjects[False]) - {""}:
-        notes.append(f"The manifest puts {len(shared)} subjects in both training and test clips.")
-    return " ".join(notes)
+        scenes[number] = _with_sides(scenes[number], {_PROTOCOL: meaning.get(side, side)})
+    if "test" in used:
+        return ""
+    return "The manifest has no test rows, so its val rows are the test clips."
+
+
+def _settle_folds(path: tables.Table, scenes: dict[int, Scene]) -> dict[str, str]:
+    """Make a protocol of each value in the fold column, which tests the rows with that value."""
+    cells = {n: s.clip.columns.get("fold", "") for n, s in scenes.items() if s.clip.label}
+    values = sorted(set(cells.values()) - {""}, key=natural_order)
+    if not 1 < len(values) <= _MOST_FOLDS:
+        return {}
+    if empty := [number for number, cell in cells.items() if not cell]:
+        raise UserError(f"{path}, row {empty[0]}: fold is empty. Give the fold that tests it.")
+    numbered = all(map(str.isdigit, values))
+    names = {value: f"fold{value if numbered else n}" for n, value in enumerate(values, start=1)}
+    for number, cell in cells.items():
+        sides = {name: "test" if value == cell else "train" for value, name in names.items()}
+        scenes[number] = _with_sides(scenes[number], sides)
+    return dict.fromkeys(names.values(), "")
+
+
+def _with_sides(scene: Scene, sides: dict[str, str]) -> Scene:
+    return replace(scene, clip=replace(scene.clip, splits={**scene.clip.splits, **sides}))

@@ -1,7 +1,6 @@
 """Clips that are already in memory: arrays, lists of them and DataFrames."""
 
 from collections.abc import Iterable, Mapping, Sized
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,13 +36,13 @@ def read(
                 )
             table = table.assign(**{name: cells.ravel()})
     if _KEYPOINTS not in table.columns:
-        return manifest.read_manifest(tables.Held(table), Path(), request)
+        return manifest.read_manifest(tables.Held(table), request)
     if request.labelled and table.columns.difference([_KEYPOINTS, "clip", "subject"]).empty:
         raise UserError("The clips have no labels. Give labels=, with one for each clip.")
     held = [_recording(clip, n, request) for n, clip in enumerate(table[_KEYPOINTS])]
     named = table.drop(columns=_KEYPOINTS).assign(path=range(len(table)))
     recordings = {str(number): recording for number, recording in enumerate(held)}
-    return manifest.read_manifest(tables.Held(named), Path(), request, recordings)
+    return manifest.read_manifest(tables.Held(named), request, recordings)
 
 
 def _as_manifest(source: Any) -> pandas.DataFrame:

@@ -16,7 +16,10 @@ from treesearch.data.parallel import map_in_order
 from treesearch.data.readers.pose_files import open_recording
 from treesearch.data.readers.recording import Recording
 from treesearch.data.readers.request import Request
+from treesearch.data.readers.times import frame_rate, is_time
 from treesearch.errors import UserError
+
+_SPARE_FRAMES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +40,18 @@ def read_scenes(request: Request, scenes: list[Scene], protocols: Mapping[str, s
     jobs = (list(group) for _, group in groupby(scenes, key=lambda scene: scene.place))
     clips: Iterator[list[Clip | Skipped]] = map_in_order(partial(_load, layout), jobs)
     return Source(
-        layout=layout, count=len(scenes), clips=chain.from_iterable(clips), protocols=protocols
+        layout=layout,
+        count=len(scenes),
+        clips=chain.from_iterable(clips),
+        protocols=protocols,
+        scenes=scenes,
     )
+
+
+def open_bodies(place: Path | Recording, layout: Layout) -> tuple[np.ndarray, int]:
+    """A whole recording in `layout`, not yet cleaned, and the number of its first frame."""
+    recording = open_recording(place, layout)
+    return recording.fitted(layout), recording.first_frame
 
 
 def _with_main_person(scene: Scene, default: str) -> Scene:
@@ -65,20 +78,23 @@ def _layout(request: Request, scenes: list[Scene]) -> Layout:
 
 def _load(layout: Layout, scenes: list[Scene]) -> list[Clip | Skipped]:
     try:
-        recording = open_recording(scenes[0].place, layout)
-        bodies = recording.fitted(layout)
+        bodies, first_frame = open_bodies(scenes[0].place, layout)
     except UNREADABLE as error:
         return [scene.clip.skipped(error) for scene in scenes]
-    cut = partial(_cut, bodies, recording.first_frame)
+    cut = partial(_cut, bodies, first_frame)
     return [scene.clip.loaded(partial(cut, scene), layout) for scene in scenes]
 
 
 def _cut(bodies: np.ndarray, first_frame: int, scene: Scene) -> np.ndarray:
     start = max((scene.start or 0) - first_frame, 0)
     end = len(bodies) if scene.end is None else scene.end - first_frame
-    if len(bodies) and (start >= len(bodies) or end <= 0):
+    # Times are often rounded up to the second.
+    fps = scene.clip.columns.get("fps", "")
+    slack = min(frame_rate(fps) if is_time(fps) else _SPARE_FRAMES, (end - start) / 2)
+    if len(bodies) and (start >= len(bodies) or end <= 0 or end > len(bodies) + slack):
         raise UserError(
-            f"The scene is outside its recording, which has the frames {first_frame} to "
+            f"The scene is at the frames {scene.start or 0} to {scene.end or 'the last'}, outside "
+            f"its recording, which has the frames {first_frame} to "
             f"{first_frame + len(bodies) - 1}. Check its start, end and fps."
         )
     return bodies[start:end]
