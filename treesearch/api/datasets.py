@@ -34,17 +34,19 @@ def import_dataset(
     subjects: Iterable[Any] | None = None,
     fps: float | None = None,
     size: str | None = None,
+    background: bool = False,
 ) -> dict[str, Any]:
     """Read, clean and store the clips of `source` as the dataset `name`.
 
     `source` is a path, or clips in memory: an array, a list or dict of arrays, or a DataFrame.
     `labels` and `subjects` have one value for each such clip. `fps` and `size` (`"1920x1080"`)
-    describe the videos. A different dataset of that name is overwritten only with `replace`.
+    describe the videos. With `background`, the time between a manifest's scenes becomes a class.
+    A different dataset of that name is overwritten only with `replace`.
     """
     home = Workspace.locate(workspace)
     own = dataset_path(name, with_fields(home, storage=None))
     path = own if own.exists() else dataset_path(name, home)
-    request = Request.of(source, layout, fps=fps, size=size or "")
+    request = Request.of(source, layout, fps=fps, size=size or "", background=background)
     opened = open_source(format, source, request, labels, subjects)
     clips = with_fields(opened, clips=_with_progress(opened))
     # A copy of the storage's dataset may always give way: `publish` guards the original.

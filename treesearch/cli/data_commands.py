@@ -37,6 +37,9 @@ def import_command(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite a different dataset of this name.")
     ] = False,
+    background: Annotated[
+        bool, typer.Option("--background", help="Make a class of the time between marked scenes.")
+    ] = False,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -53,6 +56,7 @@ def import_command(
             replace=replace,
             fps=fps,
             size=size,
+            background=background,
         ),
         _show_import,
         as_json,

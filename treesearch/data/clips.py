@@ -1,10 +1,9 @@
 """What readers produce: clips, the clips that they had to skip, and facts about the source."""
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from tokenize import TokenError
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,6 +12,8 @@ from treesearch.data.cleaning.people import MAIN_PERSON
 from treesearch.data.cleaning.raw_clips import LayoutMismatch, clean_clip
 from treesearch.data.layout import Layout
 
+BACKGROUND = "background"
+"""The label of the time between actions."""
 DAMAGED_ZIP = (BadZipFile, zlib.error, EOFError, NotImplementedError)
 DAMAGED_ARRAY = (ValueError, EOFError, SyntaxError, TokenError, TypeError)
 UNREADABLE = (ValueError, OSError, *DAMAGED_ZIP)
@@ -65,7 +66,5 @@ class Source:
     """The named protocols, the standard one first, each with its caveat or ""."""
     performers: int | None = None
     """How many people took part, where a clip's subject is not one person."""
-    scenes: Sequence[Any] = ()
-    """The `Scene` of each clip, if the clips come from pose files."""
     notes: tuple[str, ...] = ()
     """What the reader decided, and the user should know."""

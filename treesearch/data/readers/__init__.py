@@ -24,10 +24,11 @@ from treesearch.data.readers import (
     stgcn,
     utd_mhad,
 )
+from treesearch.data.readers.background import with_background
 from treesearch.data.readers.request import Request, is_path
 from treesearch.errors import UserError
 
-__all__ = ["FORMATS", "Clip", "Skipped", "open_source", "read_for_prediction"]
+__all__ = ["FORMATS", "Clip", "Skipped", "open_for_model", "open_source", "read_for_prediction"]
 
 FORMATS: dict[str, Callable[[Request], Source]] = {
     "manifest": manifest.read,
@@ -48,37 +49,38 @@ _MISMATCHES_TO_REFUSE = 20
 
 
 def read_for_prediction(
+    format: str, source: Any, model_layout: Layout, main_person: str = "", **options: Any
+) -> Iterator[Clip | Skipped]:
+    """The clips of `source` exactly as import would store them. No labels are needed."""
+    return open_for_model(format, source, model_layout, main_person=main_person, **options).clips
+
+
+def open_for_model(
     format: str,
     source: Any,
     model_layout: Layout,
-    main_person: str = "",
-    *,
     layout: str | Path | Layout | None = None,
-    fps: float | None = None,
-    size: str | None = None,
-) -> Iterator[Clip | Skipped]:
-    """The clips of `source` exactly as import would store them. No labels are needed.
+    *,
+    labelled: bool = False,
+    labels: Iterable[Any] | None = None,
+    **options: Any,
+) -> Source:
+    """`layout` is the source's own. Its clips' joints and axes are mapped by name to the model's.
 
-    `layout` is the source's own. Its joints and axes are mapped by name to the model's.
+    `options` are fields of `Request`.
     """
-    request = Request.of(
-        source,
-        layout or model_layout,
-        labelled=False,
-        main_person=main_person,
-        fps=fps,
-        size=size or "",
-    )
-    opened = open_source(format, source, request)
+    request = Request.of(source, layout or model_layout, labelled=labelled, **options)
+    opened = open_source(format, source, request, labels)
     if not layout:
-        return opened.clips
+        return opened
     check_convertible(opened.layout, model_layout)
-    return (
+    clips = (
         replace(clip, keypoints=converted(clip.keypoints, opened.layout, model_layout))
         if isinstance(clip, Clip)
         else clip
         for clip in opened.clips
     )
+    return replace(opened, clips=clips)
 
 
 def open_source(
@@ -97,6 +99,8 @@ def open_source(
         raise UserError("labels and subjects go with arrays. For files, list them in a manifest.")
     else:
         opened = _open_files(format, request)
+    if request.background:
+        opened = with_background(opened, request)
     check_count(opened.count, limits.CLIPS, "clips", "Import a part of them.")
     return replace(opened, clips=_checked(opened.clips))
 

@@ -24,6 +24,8 @@ class Request:
     fps: float | None = None
     size: str = ""
     """The videos' frame rate, and their size as in `1920x1080`, where no manifest says."""
+    background: bool = False
+    """Whether the time between a manifest's scenes is a class too."""
 
     @classmethod
     def of(cls, source: Any, layout: str | Path | Layout | None, **options: Any) -> "Request":

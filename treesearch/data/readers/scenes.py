@@ -32,6 +32,11 @@ class Scene:
     """The first frame after the scene."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SceneSource(Source):
+    scenes: list[Scene]
+
+
 def read_scenes(request: Request, scenes: list[Scene], protocols: Mapping[str, str]) -> Source:
     layout = _layout(request, scenes)
     if request.main_person:
@@ -39,7 +44,7 @@ def read_scenes(request: Request, scenes: list[Scene], protocols: Mapping[str, s
     # Neighbouring rows that name one file share one reading of it.
     jobs = (list(group) for _, group in groupby(scenes, key=lambda scene: scene.place))
     clips: Iterator[list[Clip | Skipped]] = map_in_order(partial(_load, layout), jobs)
-    return Source(
+    return SceneSource(
         layout=layout,
         count=len(scenes),
         clips=chain.from_iterable(clips),
@@ -48,10 +53,19 @@ def read_scenes(request: Request, scenes: list[Scene], protocols: Mapping[str, s
     )
 
 
-def open_bodies(place: Path | Recording, layout: Layout) -> tuple[np.ndarray, int]:
-    """A whole recording in `layout`, not yet cleaned, and the number of its first frame."""
-    recording = open_recording(place, layout)
-    return recording.fitted(layout), recording.first_frame
+def by_recording(scenes: list[Scene]) -> list[list[Scene]]:
+    """For each recording that has scenes marked in it, as against being one clip: its scenes."""
+    groups: dict[Path | Recording, list[Scene]] = {}
+    for scene in scenes:
+        groups.setdefault(scene.place, []).append(scene)
+    return [own for own in groups.values() if any(scene.start or scene.end for scene in own)]
+
+
+def open_scene(scene: Scene, layout: Layout) -> tuple[np.ndarray, int]:
+    """A scene's bodies, not yet cleaned, and the number of their first frame."""
+    recording = open_recording(scene.place, layout)
+    first = recording.first_frame
+    return _cut(recording.fitted(layout), first, scene), max(scene.start or 0, first)
 
 
 def _with_main_person(scene: Scene, default: str) -> Scene:
@@ -78,10 +92,11 @@ def _layout(request: Request, scenes: list[Scene]) -> Layout:
 
 def _load(layout: Layout, scenes: list[Scene]) -> list[Clip | Skipped]:
     try:
-        bodies, first_frame = open_bodies(scenes[0].place, layout)
+        recording = open_recording(scenes[0].place, layout)
+        bodies = recording.fitted(layout)
     except UNREADABLE as error:
         return [scene.clip.skipped(error) for scene in scenes]
-    cut = partial(_cut, bodies, first_frame)
+    cut = partial(_cut, bodies, recording.first_frame)
     return [scene.clip.loaded(partial(cut, scene), layout) for scene in scenes]
 
 
