@@ -18,8 +18,8 @@ from trainables.acceleration import half_precision
 from trainables.allocator import ALLOCATOR_VARIABLES
 from trainables.graph import Skeleton
 from trainables.job import Clips, Job, Recipe
-from trainables.ms2l import Ms2l
 from trainables.network import Architecture
+from trainables.objectives.ms2l import Ms2l
 from trainables.training import Training, to_device
 
 PAPER = Architecture(

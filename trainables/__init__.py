@@ -1,1 +1,1 @@
-"""What is trained: joint graphs, ST-GCN + IAM, MS²L and the training loop."""
+"""What is trained, and how: the backbones, their objectives and the training loop."""

@@ -16,7 +16,7 @@ _MOST_COMPILED_FORMS = 128
 
 
 def accelerate(network: Network, steps: int) -> None:
-    if network.head.weight.is_cuda:
+    if network.device.type == "cuda":
         torch.backends.cudnn.benchmark = True
         # Scoring is in full precision, so that a model predicts on a CPU as it did here.
         torch.backends.cudnn.allow_tf32 = False
@@ -29,7 +29,7 @@ def compile_blocks(network: Network, backend: str | Callable[..., Any] = "induct
     torch._dynamo.config.recompile_limit = _MOST_COMPILED_FORMS
     # A machine without a C compiler then trains uncompiled.
     torch._dynamo.config.suppress_errors = True
-    for block in network.blocks:
+    for block in network.hidden_layers():
         block.compile(dynamic=False, backend=backend)
 
 

@@ -6,12 +6,14 @@ import resource
 import time
 import traceback
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import ray
 import torch
 from ray import tune
 
+from trainables.backbones.custom import trust
 from trainables.job import RUNGS, Clips, Job
 from trainables.trained import Report, Trained
 from trainables.training import DivergedError, Training, to_device
@@ -35,6 +37,8 @@ class Order:
     """Time allowed for the steps. A duration, since machines' clocks differ."""
     rest_seconds: float
     """The longest that a step waits once the job is over."""
+    backbone_folder: Path | None = None
+    """For a user's backbone that the driver trusts: where the driver imported it from."""
     probe: bool = False
     """Only time the job's steps."""
 
@@ -72,6 +76,8 @@ class NodeTrainable(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._order: Order = new_config["order"]
+        if self._order.backbone_folder:
+            trust(self._order.job.architecture.backbone, self._order.backbone_folder)
         self._deadline = time.monotonic() + self._order.seconds
         self._training: Training | None = None
         self._over, self._rest = False, 0.005

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from trainables.graph import Skeleton, mirror_order
-from trainables.network import Architecture, Borrowed, present
+from trainables.network import Architecture, SourceBody, present
 
 # The (start, length) of each test-time crop, as shares of the clip.
 _CROPS = ((0.0, 0.92), (0.08, 0.92))
@@ -96,7 +96,7 @@ def _sides(skeleton: Skeleton, device: torch.device) -> tuple[Tensor, Tensor]:
 
 @cache
 @torch.inference_mode(False)
-def _joint_shares(body: Borrowed, joints: int, device: torch.device) -> Tensor:
+def _joint_shares(body: SourceBody, joints: int, device: torch.device) -> Tensor:
     counts = [torch.bincount(torch.tensor(group), minlength=joints) for group in body.joints]
     return functional.normalize(torch.stack(counts).float(), p=1).to(device)
 
@@ -109,7 +109,7 @@ def _crop(clips: Tensor, architecture: Architecture, start: Tensor, length: Tens
     rows = torch.arange(len(clips), device=clips.device)[:, None]
     weights = (times - before)[:, :, None, None, None]
     view = torch.lerp(clips[rows, before].float(), clips[rows, before + 1].float(), weights)
-    if not (body := architecture.borrowed):
+    if not (body := architecture.source_body):
         return view
     _, _, people, joints, axes = view.shape
     more = (0, body.skeleton.dimensions - axes, 0, 0, 0, body.skeleton.people - people)

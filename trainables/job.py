@@ -9,8 +9,8 @@ import numpy as np
 
 from trainables.augmentation import Augmentation
 from trainables.graph import Skeleton
-from trainables.ms2l import Ms2l
-from trainables.network import Architecture
+from trainables.network import DEFAULT_BACKBONE, OLD_SOURCE_BODY, Architecture
+from trainables.objectives.ms2l import Ms2l
 from trainables.pacing import Cuts
 from trainables.schedules import IamWarmup
 
@@ -19,8 +19,9 @@ NETWORK_FORMAT = 1
 # Shares of training at which trials are validated, and so compared.
 RUNGS = (0.25, 0.5, 0.75, 1.0)
 
-# Fields that format 1 lacked. They are in a key only when set, so stored networks keep theirs.
-_OPTIONAL_IN_KEYS = ("balanced", "cuts")
+# Fields that format 1 lacked. At these values they are left out of keys, so that stored
+# networks keep theirs.
+_IMPLIED = {"balanced": False, "cuts": (), "backbone": DEFAULT_BACKBONE, "revision": ""}
 
 Groups = tuple[tuple[int, ...], ...]
 
@@ -94,7 +95,11 @@ class Job:
 
 
 def _key_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: value for name, value in fields if value or name not in _OPTIONAL_IN_KEYS}
+    return {
+        OLD_SOURCE_BODY if name == "source_body" else name: value
+        for name, value in fields
+        if (name, value) not in _IMPLIED.items()
+    }
 
 
 def digest(*parts: object) -> str:

@@ -1,24 +1,21 @@
-"""ST-GCN (Yan et al., 2018) with the interaction adjacency matrix (Ruan et al., 2023).
+"""What every network offers to training, scoring and reports, and the settings that shape one.
 
-Clips are (batch, frames, people, joints, axes), zero where a person is absent. Inside the
-network time leads and channels come last: (frames, batch, nodes, channels), with nodes = people
-x joints. Mixing frames, nodes or channels is then a matrix product that needs no copy.
-
-Unlike the original, a linear stem embeds several input streams and each joint's identity, and
-the fixed graph is normalised before the learned matrix is added, since a signed matrix can make
-degrees negative.
+Clips are (batch, frames, people, joints, axes), and zero where a person is absent.
 """
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from trainables.graph import Skeleton, adjacency, parents
-from trainables.products import product
-from trainables.temporal import TemporalConvolution
+from trainables.graph import Skeleton
+
+DEFAULT_BACKBONE = "stgcn"
+OLD_SOURCE_BODY = "borrowed"
+"""The name of `Architecture.source_body` in files of format 1, and so in the keys of jobs."""
 
 GraphMode = Literal["iam", "mirror", "mask", "off"]
 Pooling = Literal["mean", "joints", "time", "halves"]
@@ -27,7 +24,7 @@ Focus = Literal["all", "first", "difference"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Borrowed:
+class SourceBody:
     """The body of another dataset, on which a network was first trained."""
 
     skeleton: Skeleton
@@ -37,6 +34,10 @@ class Borrowed:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Architecture:
+    backbone: str = DEFAULT_BACKBONE
+    """A built-in backbone's name, or a user's `package.module:Class`."""
+    revision: str = ""
+    """A hash of a user's source code, so that an edit to it gives jobs new keys."""
     widths: tuple[int, ...]
     """Output channels of each block."""
     strides: tuple[int, ...]
@@ -58,23 +59,41 @@ class Architecture:
     focus: Focus = "all"
     """Whose features are pooled: everyone's, the first person's, or the first's less the
     second's. The last is for dominance, whose label flips when the people are swapped."""
-    borrowed: Borrowed | None = None
+    source_body: SourceBody | None = field(
+        default=None, metadata={"validation_alias": OLD_SOURCE_BODY}
+    )
+
+    # With the alias above, this lets pydantic read either name from a search's journal.
+    __pydantic_config__: ClassVar = {"populate_by_name": True}
+
+    @property
+    def is_custom(self) -> bool:
+        return ":" in self.backbone
+
+    @property
+    def depth(self) -> int:
+        """The number of blocks, of which a node may share all but the last."""
+        return 1 if self.is_custom else len(self.widths)
 
     def body(self, skeleton: Skeleton) -> Skeleton:
         """The skeleton that the network sees, on data of `skeleton`."""
-        return self.borrowed.skeleton if self.borrowed else skeleton
+        return self.source_body.skeleton if self.source_body else skeleton
 
     def people(self, skeleton: Skeleton) -> int:
         return 2 if self.graph == "mirror" else self.body(skeleton).people
+
+    def layer_values(self, skeleton: Skeleton) -> int:
+        """About how many numbers one view of a clip is between two layers."""
+        nodes = self.people(skeleton) * self.body(skeleton).joints
+        return self.frames // self.frames_per_token * nodes * self.widths[0]
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Architecture":
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""
         own = _with_tuples(fields)
-        if body := own["borrowed"]:
-            own["borrowed"] = Borrowed(
-                skeleton=Skeleton(**body["skeleton"]), joints=body["joints"]
-            )
+        if body := own.pop(OLD_SOURCE_BODY, None) or own.get("source_body"):
+            skeleton = Skeleton(**body["skeleton"])
+            own["source_body"] = SourceBody(skeleton=skeleton, joints=body["joints"])
         return cls(**own)
 
 
@@ -84,146 +103,87 @@ def _with_tuples(value: Any) -> Any:
     return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
-class Stem(nn.Module):
-    """Derives the input streams and embeds them."""
-
-    parents: Tensor
-
-    def __init__(self, skeleton: Skeleton, architecture: Architecture) -> None:
-        super().__init__()
-        self.streams = architecture.streams
-        self.center = skeleton.center
-        self.frames_per_token = architecture.frames_per_token
-        channels = len(self.streams) * skeleton.dimensions
-        width = architecture.widths[0]
-        self.register_buffer("parents", torch.from_numpy(parents(skeleton)), persistent=False)
-        # Both people share these statistics, so that a rarely seen second one is scaled sanely.
-        self.norm = nn.BatchNorm1d(skeleton.joints * channels, eps=1e-4)
-        self.embed = nn.Linear(channels * self.frames_per_token, width)
-        self.identity = nn.Parameter(0.3 * torch.randn(skeleton.joints, width))
-
-    def forward(self, clips: Tensor) -> Tensor:
-        batch, frames, people, joints, _ = clips.shape
-        bones = clips - clips[:, :, :, self.parents]
-        inputs = torch.cat([self._stream(name, clips, bones) for name in self.streams], dim=-1)
-        inputs = self.norm(inputs.view(batch * frames * people, -1))
-        tokens = inputs.view(
-            batch, -1, self.frames_per_token, people, joints, inputs.shape[1] // joints
-        )
-        hidden = self.embed(tokens.permute(1, 0, 3, 4, 2, 5).flatten(4))
-        return (hidden + self.identity.to(hidden.dtype)).relu().flatten(2, 3)
-
-    def _stream(self, name: Stream, clips: Tensor, bones: Tensor) -> Tensor:
-        match name:
-            case "joint":
-                return clips
-            case "pose":
-                return clips - clips[:, :, :, self.center, None]
-            case "bone":
-                return bones
-            case "direction":
-                return functional.normalize(bones, dim=-1, eps=1e-3)
-            case "velocity":
-                return clips.diff(dim=1, append=clips[:, -1:])
-            case "bone_velocity":
-                return bones.diff(dim=1, append=bones[:, -1:])
-
-
-class Block(nn.Module):
-    """A graph convolution (equation 3), a temporal convolution and a residual."""
+class GraphLayer(nn.Module):
+    """A layer that learns edges beside the skeleton's. Graphs are (partitions, to, from)."""
 
     fixed: Tensor
 
-    def __init__(
-        self, fixed: Tensor, inputs: int, outputs: int, stride: int, architecture: Architecture
-    ) -> None:
+    def __init__(self, fixed: Tensor, mode: GraphMode) -> None:
         super().__init__()
-        self.stride = stride
-        self.masked = architecture.graph == "mask"
+        self.masked = mode == "mask"
         self.register_buffer("fixed", fixed, persistent=False)
-        self.edges = nn.Parameter(torch.zeros_like(fixed), architecture.graph != "off")
-        self.spatial = nn.Linear(len(fixed) * inputs, outputs, bias=False)
-        self.spatial_norm = nn.BatchNorm1d(outputs)
-        self.temporal = TemporalConvolution(
-            outputs, architecture.kernel, stride, architecture.depthwise
-        )
-        self.temporal_norm = nn.BatchNorm1d(outputs)
-        self.residual = (
-            nn.Identity() if inputs == outputs else nn.Linear(inputs, outputs, bias=False)
-        )
+        self.edges = nn.Parameter(torch.zeros_like(fixed), mode != "off")
 
     def graph(self) -> Tensor:
-        """(partitions, to, from). It equals the fixed graph until `edges` leaves zero."""
+        """It equals the fixed graph until `edges` leaves zero."""
         return self.fixed + (self.fixed * self.edges if self.masked else self.edges)
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        frames, batch, nodes, _ = hidden.shape
-        # With rows ordered (node, partition), the product is already the linear layer's input.
-        graph = self.graph().transpose(0, 1).reshape(1, -1, nodes).to(hidden.dtype)
-        mixed = torch.bmm(graph.expand(batch * frames, -1, -1), hidden.flatten(0, 1))
-        spatial = product(mixed.view(batch * frames * nodes, -1), self.spatial.weight.T)
-        spatial = self.spatial_norm(spatial).relu_()
-        temporal = self.temporal(spatial.view(frames, batch, nodes, -1))
-        normed = self.temporal_norm(temporal.flatten(0, 2))
-        skipped = hidden[:: self.stride] if self.stride > 1 else hidden
-        return normed.add_(self.residual(skipped).flatten(0, 2)).relu_().view(temporal.shape)
+    def edge_effects(self, outcome: Callable[[], Tensor]) -> Tensor:
+        """Each edge's weight, times the slope of `outcome()` along that edge."""
+        self.fixed = self.fixed.clone().requires_grad_()
+        [slopes] = torch.autograd.grad(outcome(), self.fixed)
+        self.fixed = self.fixed.detach()
+        return (slopes * self.graph()).detach()
 
 
-class Network(nn.Module):
-    """A classifier of clips into `outputs` groups of classes."""
+class Network(nn.Module, ABC):
+    """A classifier of clips: `layers()` in turn, then `pool`, then the linear `head`."""
 
-    def __init__(self, skeleton: Skeleton, architecture: Architecture, outputs: int) -> None:
+    head: nn.Linear
+    nodes: int
+    channels: int
+    """The last layer gives (frames, batch, nodes, channels), with a node for each joint of each
+    person, or one for the whole clip."""
+
+    def __init__(self, skeleton: Skeleton, architecture: Architecture) -> None:
         super().__init__()
-        self.skeleton = skeleton = architecture.body(skeleton)
+        self.skeleton = architecture.body(skeleton)
         self.architecture = architecture
-        fixed = torch.from_numpy(adjacency(skeleton, architecture.people(skeleton))).float()
-        widths = architecture.widths
-        shapes = zip((widths[0], *widths[:-1]), widths, architecture.strides, strict=True)
-        self.stem = Stem(skeleton, architecture)
-        self.blocks = nn.ModuleList(Block(fixed, *shape, architecture) for shape in shapes)
-        self.head = nn.Linear(widths[-1] * (1 if architecture.pooling == "mean" else 2), outputs)
 
-    def graph_blocks(self) -> list[Block]:
-        return [block for block in self.blocks if isinstance(block, Block)]
-
+    @abstractmethod
     def layers(self) -> list[nn.Module]:
-        return [self.stem, *self.blocks]
+        """The first takes clips. A node's network may share the first few with its encoder."""
+
+    @abstractmethod
+    def hidden_layers(self) -> list[nn.Module]:
+        """Those that Muon trains, and that are compiled for a long training on a GPU."""
+
+    @abstractmethod
+    def pool(self, hidden: Tensor, people: Tensor) -> Tensor:
+        """(batch, features), from the last layer's output and the (batch, people) present."""
+
+    @property
+    def device(self) -> torch.device:
+        return self.head.weight.device
+
+    def graph_layers(self) -> list[GraphLayer]:
+        return [module for module in self.modules() if isinstance(module, GraphLayer)]
+
+    def edge_parameters(self) -> list[Tensor]:
+        """What the IAM's warm-up applies to."""
+        return [layer.edges for layer in self.graph_layers()]
 
     def trunk_length(self, shared_blocks: int) -> int:
-        """How many of `layers()` a node shares. The stem goes with the first block."""
-        return shared_blocks + 1 if shared_blocks else 0
+        """How many of `layers()` a node shares. A stem goes with the first block."""
+        return min(shared_blocks + 1, len(self.layers()) - 1) if shared_blocks else 0
 
     def encode(self, hidden: Tensor, first_layer: int = 0) -> Tensor:
         for layer in self.layers()[first_layer:]:
             hidden = layer(hidden)
         return hidden
 
-    def pool(self, hidden: Tensor, people: Tensor) -> Tensor:
-        """(batch, features), from the (batch, people) who are present alone."""
-        bodies = hidden.unflatten(2, (people.shape[1], -1))
-        if self.architecture.focus == "all":
-            return self._pool(bodies, people)
-        first = self._pool(bodies[:, :, :1], people[:, :1])
-        if self.architecture.focus == "first":
-            return first
-        return first - self._pool(bodies[:, :, 1:], people[:, 1:])
-
-    def _pool(self, bodies: Tensor, people: Tensor) -> Tensor:
-        shares = people / people.sum(dim=1, keepdim=True).clamp(min=1)
-        moments = (bodies.mean(dim=3) * shares[:, :, None]).sum(dim=2).transpose(0, 1)
-        match self.architecture.pooling:
-            case "mean":
-                return moments.mean(dim=1)
-            case "joints":
-                joints = bodies.mean(dim=0) * people[:, :, None, None]
-                return torch.cat([moments.mean(dim=1), joints.amax(dim=(1, 2))], dim=1)
-            case "time":
-                return torch.cat([moments.mean(dim=1), moments.amax(dim=1)], dim=1)
-            case "halves":
-                return functional.adaptive_avg_pool1d(moments.transpose(1, 2), 2).flatten(1)
+    def features(self, clips: Tensor) -> Tensor:
+        return self.pool(self.encode(clips), present(clips))
 
     def forward(self, clips: Tensor) -> Tensor:
-        return self.head(self.pool(self.encode(clips), present(clips)))
+        return self.head(self.features(clips))
+
+    def start_from(self, weights: Mapping[str, Tensor], outputs: list[int] | None) -> None:
+        """Take another network's weights, and those `outputs` of its head, if any, as our own."""
+        taken = {name: w for name, w in weights.items() if not name.startswith("head.")}
+        if outputs:
+            taken |= {name: weights[name][outputs] for name in weights.keys() - taken.keys()}
+        self.load_state_dict(taken, strict=False)
 
 
 def present(clips: Tensor) -> Tensor:

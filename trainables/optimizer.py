@@ -25,12 +25,12 @@ class Optimizer:
     def __init__(self, model: nn.Module, network: Network, weight_decay: float) -> None:
         """Trains all of `model` that needs a gradient; `network` is a part of it."""
         self._weight_decay = weight_decay
-        in_blocks = {n: p for n, p in network.blocks.named_parameters() if p.requires_grad}
-        edges = [p for name, p in in_blocks.items() if name.endswith("edges")]
+        edges = [p for p in network.edge_parameters() if p.requires_grad]
         self._matrices: list[Tensor] = [
             p
-            for name, p in in_blocks.items()
-            if name.endswith("weight") and p.ndim > 1 and p.shape[1] > 1
+            for layer in network.hidden_layers()
+            for name, p in layer.named_parameters()
+            if p.requires_grad and name.endswith("weight") and p.ndim > 1 and p.shape[1] > 1
         ]
         taken = {id(p) for p in (*edges, *self._matrices)}
         rest = [p for p in model.parameters() if p.requires_grad and id(p) not in taken]
@@ -48,8 +48,10 @@ class Optimizer:
             group["lr"] = rate * _ADAMW_RATE_SHARE * factor
         self._adamw.step()
         for alike in self._by_shape.values():
-            matrices = [self._matrices[number] for number in alike]
-            self._muon(matrices, [self._momenta[number] for number in alike], rate)
+            # A user's module may hold layers that it does not run, such as its old head.
+            if used := [number for number in alike if self._matrices[number].grad is not None]:
+                matrices = [self._matrices[number] for number in used]
+                self._muon(matrices, [self._momenta[number] for number in used], rate)
 
     def _muon(self, matrices: list[Tensor], momenta: list[Tensor], rate: float) -> None:
         """Matrices of one shape go together, since a GPU pays for each launch."""

@@ -10,9 +10,9 @@ from torch import Tensor
 from trainables.augmentation import fixed_views
 from trainables.network import Network, present
 
-# Batches hold about this many numbers a layer, which keeps them in a CPU's cache.
-_CPU_BATCH_VALUES = 200_000
-_GPU_BATCH_CLIPS = 256
+# A batch holds about this many numbers a layer and view. That keeps it in a CPU's cache, and on
+# a GPU it takes less memory than a training step.
+_BATCH_VALUES = {"cpu": 200_000, "cuda": 8_000_000}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +40,14 @@ def score(
         if member.training:
             member.eval()
     rows = torch.arange(len(clips)) if rows is None else rows
-    batches = [
-        _features(network, clips[some], branches) for some in rows.split(_batch_size(network))
-    ]
+    values = network.architecture.layer_values(network.skeleton)
+    size, batches = max(2, _BATCH_VALUES.get(network.device.type, 0) // values), None
+    while batches is None:
+        try:
+            batches = [_features(network, clips[some], branches) for some in rows.split(size)]
+        except torch.OutOfMemoryError:
+            if not (size := size // 2):
+                raise
     features = [torch.cat(parts) for parts in zip(*batches, strict=True)]
     return [
         Scores(member.head(pooled).cpu().numpy(), pooled.cpu().numpy())
@@ -54,24 +59,12 @@ def _features(
     network: Network, clips: Tensor, branches: Sequence[tuple[Network, int]]
 ) -> list[Tensor]:
     views = fixed_views(clips, network.skeleton, network.architecture)
-    stages = [torch.cat(views)]
-    for layer in network.layers():
-        stages.append(layer(stages[-1]))
-    outputs = [stages[-1]]
-    for branch, shared_blocks in branches:
-        first_own = branch.trunk_length(shared_blocks)
-        outputs.append(branch.encode(stages[first_own], first_own))
-    people = present(stages[0])
-    return [
-        network.pool(hidden, people).unflatten(0, (len(views), -1)).mean(dim=0)
-        for hidden in outputs
-    ]
-
-
-def _batch_size(network: Network) -> int:
-    if network.head.weight.is_cuda:
-        return _GPU_BATCH_CLIPS
-    shape = network.architecture
-    nodes = shape.people(network.skeleton) * network.skeleton.joints
-    values = shape.frames // shape.frames_per_token * nodes * shape.widths[0]
-    return max(2, _CPU_BATCH_VALUES // values)
+    hidden, outputs = torch.cat(views), {}
+    people = present(hidden)
+    for number, layer in enumerate(network.layers()):
+        for place, (branch, shared_blocks) in enumerate(branches, 1):
+            if branch.trunk_length(shared_blocks) == number:
+                outputs[place] = branch.pool(branch.encode(hidden, number), people)
+        hidden = layer(hidden)
+    outputs[0] = network.pool(hidden, people)
+    return [outputs[place].unflatten(0, (len(views), -1)).mean(dim=0) for place in sorted(outputs)]

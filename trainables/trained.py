@@ -43,6 +43,11 @@ class Trained:
     def seconds(self) -> float:
         return self.curve[-1].seconds
 
+    def weights_of(self, owner: str) -> dict[str, np.ndarray]:
+        """Those of the `network`, or of the `pretext` heads of MS²L."""
+        prefix = f"{owner}."
+        return {n.removeprefix(prefix): w for n, w in self.weights.items() if n.startswith(prefix)}
+
     def to_bytes(self) -> bytes:
         header = {
             "format": NETWORK_FORMAT,

@@ -4,6 +4,8 @@ import io
 import math
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -11,15 +13,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainables.acceleration import accelerate, half_precision, uncompiled
-from trainables.augmentation import Augmentation, random_view, swap_people
+from trainables.acceleration import accelerate, uncompiled
+from trainables.backbones.catalog import build_network
 from trainables.job import Clips, Job, digest, group_of
-from trainables.ms2l import VIEWS, Pretext
-from trainables.network import Network
+from trainables.objectives.objective import Objective
 from trainables.optimizer import Optimizer
 from trainables.pacing import Pacing
 from trainables.sampling import balancing_weights, epoch_order, stratified_sample
-from trainables.schedules import loss_weights, rate_factor
+from trainables.schedules import rate_factor
 from trainables.scoring import Scores, score
 from trainables.trained import Report, Trained
 
@@ -38,6 +39,22 @@ def to_device(clips: Clips, device: torch.device) -> Tensor:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         return torch.from_numpy(clips.keypoints).to(device)
+
+
+@contextmanager
+def _seeded_globally(generator: torch.Generator) -> Iterator[None]:
+    """For layers that take no generator, such as dropout in a user's module."""
+    device = generator.device
+    on_gpu = device.type == "cuda"
+    shared = (
+        torch.cuda.default_generators[device.index or 0] if on_gpu else torch.default_generator
+    )
+    state = shared.get_state()
+    shared.manual_seed(generator.initial_seed() + 1)
+    try:
+        yield
+    finally:
+        shared.set_state(state)
 
 
 class Training:
@@ -68,11 +85,17 @@ class Training:
         self._order = (-1, self._train)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(job.recipe.seed)
-            self.network = Network(clips.skeleton, job.architecture, max(len(job.groups), 1))
-            self._pretext = job.recipe.ms2l and Pretext(self.network, job.recipe.ms2l)
+            self.network = build_network(clips.skeleton, job.architecture, len(job.groups) or 1)
+            self._objective = Objective(
+                self.network,
+                clips.skeleton,
+                job.recipe.augmentation,
+                job.recipe.ms2l,
+                job.recipe.label_smoothing if job.groups else None,
+            )
         self._model = nn.ModuleDict({"network": self.network})
-        if self._pretext:
-            self._model["pretext"] = self._pretext
+        if self._objective.pretext:
+            self._model["pretext"] = self._objective.pretext
         if start:
             self._start_from(start)
         for layer in self.network.layers()[: self.network.trunk_length(job.shared_blocks)]:
@@ -167,61 +190,28 @@ class Training:
 
     def _start_from(self, start: Trained) -> None:
         """Take the weights of `start`, and its outputs where they are the same as ours."""
-        weights = {name: torch.tensor(array) for name, array in start.weights.items()}
-        head = {name: weights.pop(name) for name in ("network.head.weight", "network.head.bias")}
-        if self.job.groups and set(self.job.groups) <= set(start.groups):
-            rows = [start.groups.index(group) for group in self.job.groups]
-            weights |= {name: tensor[rows] for name, tensor in head.items()}
-        joints, own = self.network.skeleton.joints, self._model.state_dict()
-        for name in [name for name in own.keys() & weights.keys() if name.endswith("edges")]:
-            if self.job.architecture.graph == "off":
-                del weights[name]
-            elif weights[name].shape != own[name].shape:
-                # With another number of people, each takes the first person's own edges.
-                people = torch.eye(own[name].shape[-1] // joints)[None]
-                weights[name] = torch.kron(people, weights[name][:, :joints, :joints].contiguous())
-        self._model.load_state_dict(weights, strict=False)
+
+        def weights(owner: str) -> dict[str, Tensor]:
+            return {name: torch.tensor(array) for name, array in start.weights_of(owner).items()}
+
+        known = set(self.job.groups) <= set(start.groups)
+        outputs = [start.groups.index(group) for group in self.job.groups] if known else None
+        self.network.start_from(weights("network"), outputs)
+        if self._objective.pretext:
+            self._objective.pretext.load_state_dict(weights("pretext"), strict=False)
 
     def _step(self, progress: float) -> Tensor:
         recipe = self.job.recipe
         batch = self._next_batch()
         self._reseed("step", self._pacing.steps)
-        loss = self._loss(batch, progress)
+        with _seeded_globally(self._generator):
+            clips, targets = self._keypoints[batch], self._targets[batch]
+            loss = self._objective.loss(clips, targets, progress, self._generator)
         self._model.zero_grad()
         loss.backward()
         rate = recipe.learning_rate * rate_factor(progress)
         self._optimizer.step(rate, recipe.warmup.factor(progress))
         return loss.detach()
-
-    def _loss(self, batch: Tensor, progress: float) -> Tensor:
-        job, clips, targets = self.job, self._keypoints[batch], self._targets[batch]
-        view, swapped = self._view(clips, job.recipe.augmentation)
-        if job.architecture.focus == "difference":
-            targets = torch.where(swapped, 1 - targets, targets)
-
-        def label_loss(logits: Tensor) -> Tensor:
-            smoothing = job.recipe.label_smoothing
-            return functional.cross_entropy(logits, targets, label_smoothing=smoothing)
-
-        fade_share = job.recipe.ms2l.fade_share if job.recipe.ms2l else 0
-        label_weight, pretext_weight = loss_weights(progress, fade_share)
-        if not (self._pretext and pretext_weight):
-            with half_precision(clips.device):
-                return label_loss(self.network(view))
-        # The views differ in all but the people's order, on which a label may depend.
-        clips = swap_people(clips, swapped)
-        unswapped = replace(job.recipe.augmentation, swap_people=False)
-        views = [view, *(self._view(clips, unswapped)[0] for _ in range(VIEWS - 1))]
-        with half_precision(clips.device):
-            features, pretext_loss = self._pretext(self.network, views, self._generator)
-            if not job.groups:
-                return pretext_loss
-            logits = self.network.head(features)
-            return label_weight * label_loss(logits) + pretext_weight * pretext_loss
-
-    def _view(self, clips: Tensor, settings: Augmentation) -> tuple[Tensor, Tensor]:
-        skeleton, architecture = self._clips.skeleton, self.job.architecture
-        return random_view(clips, skeleton, architecture, settings, self._generator)
 
     def _next_batch(self) -> Tensor:
         size = min(self.job.recipe.batch_size, len(self._train))

@@ -7,21 +7,25 @@ import torch
 from bodies import SMALL, skeleton, toy_clips, toy_job
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from trainables import training as loop
 from trainables.acceleration import compile_blocks
-from trainables.ms2l import Ms2l
-from trainables.network import Borrowed, Network
+from trainables.backbones.catalog import build_network
+from trainables.network import SourceBody
+from trainables.objectives import objective
+from trainables.objectives.ms2l import Ms2l
 from trainables.training import Training, to_device
 
 # These read a value on the host, make a tensor of the host's data, or have a shape set by data.
 WAITING = {"_local_scalar_dense", "lift_fresh", "nonzero", "masked_select", "bincount", "equal"}
-BODY = Borrowed(skeleton=skeleton(2), joints=((0, 1),) * 5)
+BODY = SourceBody(skeleton=skeleton(2), joints=((0, 1),) * 5)
 JOBS = {
     "plain": toy_job(60),
     "MS²L": toy_job(60, replace(SMALL, pooling="halves"), {"ms2l": Ms2l()}),
+    "CTR-GCN": toy_job(60, replace(SMALL, backbone="ctrgcn"), {"balanced": True}),
     "mirror": toy_job(60, replace(SMALL, graph="mirror", face_forward=True, pooling="joints")),
-    "borrowed": toy_job(
-        60, replace(SMALL, borrowed=BODY, focus="difference", pooling="time"), groups=((0,), (1,))
+    "source body": toy_job(
+        60,
+        replace(SMALL, source_body=BODY, focus="difference", pooling="time"),
+        groups=((0,), (1,)),
     ),
 }
 
@@ -57,7 +61,9 @@ def test_the_host_waits_only_for_the_loss_at_the_end_of_many_steps(job):
 
 
 def test_it_learns_in_half_precision(monkeypatch):
-    monkeypatch.setattr(loop, "half_precision", lambda _: torch.autocast("cpu", torch.bfloat16))
+    monkeypatch.setattr(
+        objective, "half_precision", lambda _: torch.autocast("cpu", torch.bfloat16)
+    )
     training = begin(JOBS["MS²L"])
     training.advance(1.0)
     training.validate()
@@ -75,7 +81,7 @@ def test_networks_of_one_size_share_their_compiled_blocks():
     other = replace(SMALL, streams=("bone",), pooling="time")
     with torch._dynamo.config.patch(suppress_errors=False):
         for shape, outputs in ((SMALL, 4), (SMALL, 2), (other, 4)):
-            network = Network(skeleton(), shape, outputs)
+            network = build_network(skeleton(), shape, outputs)
             expected = network(clips)
             compile_blocks(network, counting)
             torch.testing.assert_close(network(clips), expected)

@@ -6,7 +6,7 @@ from bodies import SMALL, skeleton
 from scipy.spatial.transform import Rotation
 
 from trainables.augmentation import Augmentation, fixed_views, mirror, random_view, swap_people
-from trainables.network import Borrowed
+from trainables.network import SourceBody
 
 
 def still_clips(people=1, dimensions=3):
@@ -62,10 +62,10 @@ def test_facing_forward_removes_where_the_camera_stood(people):
     torch.testing.assert_close(*views, atol=1e-4, rtol=0)
 
 
-def test_a_borrowed_joint_is_the_mean_of_its_stand_ins_and_what_is_lacking_is_zero():
+def test_a_source_joint_is_the_mean_of_its_stand_ins_and_what_is_lacking_is_zero():
     clips = still_clips(1, 2)
-    body = Borrowed(skeleton=skeleton(2, 3), joints=((4,), (0, 1), (2,), (3,), (3,)))
-    view, _ = fixed_views(clips, skeleton(1, 2), replace(SMALL, borrowed=body))
+    body = SourceBody(skeleton=skeleton(2, 3), joints=((4,), (0, 1), (2,), (3,), (3,)))
+    view, _ = fixed_views(clips, skeleton(1, 2), replace(SMALL, source_body=body))
     assert view.shape == (16, 8, 2, 5, 3)
     torch.testing.assert_close(view[:, :, 0, 0, :2], clips[:, :8, 0, 4])
     torch.testing.assert_close(view[:, :, 0, 1, :2], clips[:, :8, 0, :2].mean(dim=2))

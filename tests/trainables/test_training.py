@@ -6,8 +6,8 @@ import pytest
 import torch
 from bodies import SMALL, skeleton, toy_clips, toy_job
 
-from trainables.ms2l import Ms2l
-from trainables.network import Borrowed
+from trainables.network import SourceBody
+from trainables.objectives.ms2l import Ms2l
 from trainables.optimizer import orthogonalized
 from trainables.schedules import IamWarmup
 from trainables.scoring import score
@@ -64,22 +64,12 @@ def test_pretraining_learns_without_labels():
     assert training.curve[-1].train_loss < training.curve[0].train_loss - 0.3
 
 
-def test_a_restored_training_ends_exactly_as_an_unbroken_one():
-    job = toy_job(14, recipe={"ms2l": Ms2l()})
-    first, second = begin(job), begin(job)
-    first.advance(0.45)
-    second.restore(first.checkpoint())
-    second.advance(1.0)
-    np.testing.assert_equal(second.result().weights, train(job).weights)
-    assert second.result().key == job.key
-
-
 def test_edges_stay_at_zero_while_frozen():
     training = begin(toy_job(20, recipe={"warmup": IamWarmup(frozen_share=0.5)}))
     training.advance(0.5)
-    assert not training.network.blocks[0].edges.any()
+    assert not training.network.graph_layers()[0].edges.any()
     training.advance(0.6)
-    assert training.network.blocks[0].edges.any()
+    assert training.network.graph_layers()[0].edges.any()
 
 
 def test_a_late_training_finishes_its_schedule_in_fewer_steps_under_another_key():
@@ -121,12 +111,6 @@ def test_a_class_a_hundred_times_rarer_than_the_other_is_learned():
     assert train(job, clips).curve[-1].val_accuracy > 0.9
 
 
-def test_a_class_aware_node_starts_out_equal_to_its_encoder(encoder):
-    node = begin(toy_job(groups=((1,), (3,)), start=encoder.key), start=encoder)
-    expected = encoder.scores.logits[:, [1, 3]]
-    np.testing.assert_allclose(node.result().scores.logits, expected, atol=1e-5)
-
-
 def test_a_job_without_steps_scores_as_the_network_that_it_starts_from(encoder):
     job = toy_job(0, start=encoder.key)
     scorer = train(job, start=encoder)
@@ -134,22 +118,22 @@ def test_a_job_without_steps_scores_as_the_network_that_it_starts_from(encoder):
     np.testing.assert_equal(scorer.scores.logits, encoder.scores.logits)
 
 
-def test_a_network_reads_other_joints_through_its_borrowed_body(encoder):
+def test_a_network_reads_other_joints_through_its_source_body(encoder):
     other = replace(
         CLIPS,
         skeleton=replace(skeleton(), joints=10),
         keypoints=CLIPS.keypoints.repeat(2, axis=3),
     )
-    body = Borrowed(skeleton=skeleton(), joints=tuple((2 * j, 2 * j + 1) for j in range(5)))
-    job = toy_job(0, replace(SMALL, borrowed=body), start=encoder.key)
+    body = SourceBody(skeleton=skeleton(), joints=tuple((2 * j, 2 * j + 1) for j in range(5)))
+    job = toy_job(0, replace(SMALL, source_body=body), start=encoder.key)
     logits = train(job, other, encoder).scores.logits
     np.testing.assert_allclose(logits, encoder.scores.logits, atol=1e-4)
 
 
 @pytest.mark.parametrize(("people", "dimensions"), [(1, 2), (2, 3)])
-def test_a_borrowed_body_learns_from_other_axes_and_people(encoder, people, dimensions):
-    body = Borrowed(skeleton=skeleton(), joints=tuple((joint,) for joint in range(5)))
-    job = toy_job(40, replace(SMALL, borrowed=body), start=encoder.key)
+def test_a_source_body_learns_from_other_axes_and_people(encoder, people, dimensions):
+    body = SourceBody(skeleton=skeleton(), joints=tuple((joint,) for joint in range(5)))
+    job = toy_job(40, replace(SMALL, source_body=body), start=encoder.key)
     assert train(job, toy_clips(people, dimensions), encoder).curve[-1].val_accuracy > 0.9
 
 

@@ -6,8 +6,11 @@ from typing import Any
 import torch
 
 from search_spaces.tree import Split
+from trainables.backbones.catalog import build_network
+from trainables.backbones.custom import BackboneError
 from trainables.graph import Skeleton
 from trainables.network import Architecture, Network
+from treesearch.errors import UserError
 from treesearch.model.model_folder import Weights
 
 
@@ -36,7 +39,16 @@ class NetworkPart:
         }
 
     def network(self, skeleton: Skeleton) -> Network:
-        with torch.random.fork_rng(devices=[]):
-            network = Network(skeleton, self.architecture, len(self.groups))
-        network.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()})
+        try:
+            with torch.random.fork_rng(devices=[]):
+                network = build_network(skeleton, self.architecture, len(self.groups))
+        except BackboneError as error:
+            raise UserError(str(error)) from error
+        try:
+            network.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()})
+        except RuntimeError as error:
+            raise UserError(
+                f"The model's weights do not fit the backbone {self.architecture.backbone}. Use "
+                f"the code that it was trained with. {error}"
+            ) from error
         return network

@@ -7,8 +7,8 @@ from search_spaces.spec import Size, Spec
 from trainables.augmentation import Augmentation
 from trainables.graph import Skeleton
 from trainables.job import Job, Recipe
-from trainables.ms2l import Ms2l
 from trainables.network import Architecture, Focus
+from trainables.objectives.ms2l import Ms2l
 from trainables.sampling import is_imbalanced
 from trainables.schedules import IamWarmup
 from treesearch.model.fusion import one_each
@@ -60,11 +60,11 @@ def blank_job(spec: Spec, size: Size, pretrained: Pretrained | None, steps: int)
 
 
 def _tuned(job: Job, settings: Settings, spec: Spec, number: int) -> Job:
-    """With a trial's settings, MS²L apart. A borrowed network keeps its inputs and pooling."""
+    """With a trial's settings, MS²L apart. A pretrained network keeps its inputs and pooling."""
     architecture = replace(
         job.architecture, face_forward=settings["network.face_forward"], graph=settings["iam.mode"]
     )
-    if not architecture.borrowed:
+    if not architecture.source_body:
         streams = tuple(settings["network.streams"].split("+"))
         architecture = replace(architecture, streams=streams, pooling=settings["network.pooling"])
     recipe = replace(

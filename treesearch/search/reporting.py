@@ -26,11 +26,13 @@ def tree_report(record: SearchRecord, result: Result, results: Path) -> str:
 
 
 def _learned_graphs(folder: Path) -> list[LearnedGraph]:
-    """The first encoder's, on which every head sits, and then each node network's."""
+    """The first encoder's, and then each node network's, if the backbone learns any."""
     model = TreeModel.load(folder)
     graphs, body = [], model.body or model.layout
-    for part in (model.encoders[0], *model.nodes):
-        blocks = model.network(part).graph_blocks()
+    for part in (*model.encoders[:1], *model.nodes):
+        if part.architecture.is_custom:  # It has none, and a report should run no user's code.
+            continue
+        blocks = model.network(part).graph_layers()
         graphs.append(
             LearnedGraph(
                 classes=None if part is model.encoders[0] else classes_of(part.groups),

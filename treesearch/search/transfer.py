@@ -8,7 +8,7 @@ import numpy as np
 from search_spaces.spec import Size, Spec
 from trainables.graph import hops_from_center
 from trainables.job import Groups, digest
-from trainables.network import Architecture, Borrowed
+from trainables.network import Architecture, SourceBody
 from trainables.scoring import Scores
 from trainables.trained import Report, Trained
 from treesearch.data.layout import Layout
@@ -50,11 +50,11 @@ class Pretrained:
 
     def for_fine_tuning(self, people: int) -> "Pretrained":
         """Without its classes, and for as many people as the data has."""
-        body = self.architecture.borrowed
+        body = self.architecture.source_body
         assert body
         body = replace(body, skeleton=replace(body.skeleton, people=people))
         trained = replace(self.trained, key=digest(self.trained.key, "no classes"), groups=())
-        return Pretrained(replace(self.architecture, borrowed=body), trained, self.source)
+        return Pretrained(replace(self.architecture, source_body=body), trained, self.source)
 
     def sizing(self, spec: Spec) -> Spec:
         """The spec with this network's size as its only one."""
@@ -76,7 +76,7 @@ def load_pretrained(search: str, layout: Layout, workspace: Workspace) -> Pretra
     model = TreeModel.load(folder.results(result.number) / "model")
     part, joints = model.encoders[0], matched_joints(model.body or model.layout, layout)
     body = part.architecture.body(skeleton_of(model.layout, model.people))
-    architecture = replace(part.architecture, borrowed=Borrowed(skeleton=body, joints=joints))
+    architecture = replace(part.architecture, source_body=SourceBody(skeleton=body, joints=joints))
     weights = {f"network.{name}": array for name, array in sorted(part.weights.items())}
     return Pretrained(architecture, _as_trained(weights, part.groups), model)
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainables.products import product
+from trainables.backbones.products import product
 
 # The Fourier form moves more memory for each product, so it must save at least this factor.
 # The direct form's backward pass is slower than its forward one, so training needs less.

@@ -1,5 +1,4 @@
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 import torch
@@ -7,9 +6,9 @@ from bodies import SMALL, skeleton
 from torch.nn import functional
 
 from search_spaces.loader import load_spec
-from search_spaces.spec import STREAMS
 from trainables.augmentation import mirror
-from trainables.network import Architecture, Borrowed, Network
+from trainables.backbones.catalog import build_network
+from trainables.network import Architecture
 from trainables.scoring import score
 
 
@@ -19,37 +18,15 @@ def clips(people, dimensions=3, frames=8):
     )
 
 
-@pytest.mark.parametrize("people", [1, 2])
-@pytest.mark.parametrize("dimensions", [2, 3])
-@pytest.mark.parametrize("pooling", ["mean", "joints", "time", "halves"])
-def test_every_parameter_gets_a_gradient(people, dimensions, pooling):
-    shape = replace(SMALL, streams=STREAMS, pooling=pooling, frames_per_token=2)
-    network = Network(skeleton(people, dimensions), shape, 3)
-    logits = network(clips(people, dimensions))
-    functional.cross_entropy(logits, torch.tensor([0, 1, 2, 0])).backward()
-    assert logits.shape == (4, 3)
-    assert [n for n, p in network.named_parameters() if not p.grad.abs().sum() > 0] == []
-
-
-def test_the_iam_is_zero_at_first_and_then_learns_directed_edges_between_people():
-    network = Network(skeleton(2), SMALL, 3)
-    network(clips(2)).square().sum().backward()
-    for block in network.blocks:
-        assert block.edges.shape == (3, 10, 10)
-        assert torch.equal(block.graph(), block.fixed)
-        one_way, other_way = block.edges.grad[:, :5, 5:], block.edges.grad[:, 5:, :5]
-        assert one_way.abs().min() > 0 and not torch.allclose(one_way, other_way.mT)
-
-
 def test_the_mask_can_only_scale_the_edges_that_exist():
-    block = Network(skeleton(2), replace(SMALL, graph="mask"), 3).blocks[0]
+    block = build_network(skeleton(2), replace(SMALL, graph="mask"), 3).blocks[0]
     block.edges.data.fill_(1)
     assert torch.equal(block.graph(), 2 * block.fixed)
 
 
 @pytest.mark.parametrize("number", [0, 1])
 def test_a_block_is_equation_3_written_channels_first(number):
-    block = Network(skeleton(2), SMALL, 3).blocks[number].double().eval()
+    block = build_network(skeleton(2), SMALL, 3).blocks[number].double().eval()
     block.edges.data.normal_()
     hidden = torch.randn(7, 2, 10, 8, dtype=torch.double)
     weights = block.spatial.weight.unflatten(1, (3, 8))
@@ -64,7 +41,7 @@ def test_a_block_is_equation_3_written_channels_first(number):
 
 @pytest.mark.parametrize("pooling", ["mean", "joints", "time", "halves"])
 def test_an_absent_person_is_not_pooled(pooling):
-    network = Network(skeleton(2), replace(SMALL, pooling=pooling), 3)
+    network = build_network(skeleton(2), replace(SMALL, pooling=pooling), 3)
     hidden, alone = torch.rand(4, 1, 10, 12), torch.tensor([[True, False]])
     changed = torch.cat([hidden[:, :, :5], 9 * hidden[:, :, 5:]], dim=2)
     torch.testing.assert_close(network.pool(hidden, alone), network.pool(changed, alone))
@@ -75,20 +52,9 @@ def test_the_largest_size_is_the_papers():
     shape = Architecture(
         widths=tuple(size.widths), strides=tuple(size.strides), frames=size.frames
     )
-    network = Network(skeleton(2), shape, 120)
+    network = build_network(skeleton(2), shape, 120)
     assert network(clips(2, frames=64)).shape == (4, 120)
     assert sum(p.numel() for p in network.parameters()) == pytest.approx(3.1e6, rel=0.03)
-
-
-@pytest.mark.parametrize("shared", [0, 1])
-def test_a_branch_on_a_shared_trunk_scores_as_it_does_alone(shared):
-    trunk, branch = (Network(skeleton(), SMALL, outputs) for outputs in (4, 2))
-    for own, theirs in zip(
-        branch.layers()[: branch.trunk_length(shared)], trunk.layers(), strict=False
-    ):
-        own.load_state_dict(theirs.state_dict())
-    _, together = score(trunk, clips(1), [(branch, shared)])
-    torch.testing.assert_close(together.logits, score(branch, clips(1))[0].logits)
 
 
 @pytest.mark.parametrize("people", [1, 2])
@@ -96,7 +62,7 @@ def test_a_branch_on_a_shared_trunk_scores_as_it_does_alone(shared):
 def test_the_mirror_iam_scores_a_reflected_clip_as_the_clip(people, face_forward):
     def change(graph):
         shape = replace(SMALL, graph=graph, face_forward=face_forward)
-        network, both = Network(skeleton(people), shape, 3), clips(people)
+        network, both = build_network(skeleton(people), shape, 3), clips(people)
         for block in network.blocks:
             block.edges.data.normal_()
         plain, reflected = (score(network, c)[0] for c in (both, mirror(both, skeleton())))
@@ -106,13 +72,7 @@ def test_the_mirror_iam_scores_a_reflected_clip_as_the_clip(people, face_forward
 
 
 def test_the_first_persons_focus_pools_no_one_else():
-    network = Network(skeleton(2), replace(SMALL, focus="first"), 3)
+    network = build_network(skeleton(2), replace(SMALL, focus="first"), 3)
     hidden = torch.rand(4, 1, 10, 12)
     pooled = network.pool(hidden, torch.tensor([[True, True]]))
     torch.testing.assert_close(pooled, hidden[:, :, :5].mean(dim=(0, 2)))
-
-
-@pytest.mark.parametrize("body", [None, Borrowed(skeleton=skeleton(), joints=((0, 1),) * 5)])
-def test_an_architecture_survives_json(body):
-    shape = replace(SMALL, borrowed=body)
-    assert Architecture.from_dict(json.loads(json.dumps(asdict(shape)))) == shape

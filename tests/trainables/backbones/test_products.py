@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from trainables.products import OneDnnProduct
+from trainables.backbones.products import OneDnnProduct
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="PyTorch has no oneDNN here")

@@ -4,8 +4,8 @@ import pytest
 import torch
 from bodies import SMALL, skeleton
 
-from trainables.network import Network
-from trainables.temporal import TemporalConvolution
+from trainables.backbones.catalog import build_network
+from trainables.backbones.temporal import TemporalConvolution
 
 
 @pytest.mark.parametrize("frames", [1, 2, 7, 16, 64])
@@ -26,7 +26,7 @@ def test_the_fourier_form_gives_the_outputs_and_gradients_of_the_direct_one(
 @pytest.mark.parametrize(("people", "dimensions", "frames"), [(1, 2, 9), (1, 3, 16), (2, 3, 64)])
 def test_a_network_is_the_same_on_either_path(monkeypatch, people, dimensions, frames):
     generator = torch.Generator().manual_seed(0)
-    network = Network(skeleton(people, dimensions), replace(SMALL, kernel=9), 3).double()
+    network = build_network(skeleton(people, dimensions), replace(SMALL, kernel=9), 3).double()
     clips = torch.randn(3, frames, people, 5, dimensions, generator=generator).double()
 
     def passes(fourier):

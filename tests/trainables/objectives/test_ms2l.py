@@ -4,7 +4,8 @@ import pytest
 import torch
 from bodies import SMALL, skeleton
 
-from trainables.ms2l import (
+from trainables.backbones.catalog import build_network
+from trainables.objectives.ms2l import (
     Ms2l,
     Pretext,
     contrastive_loss,
@@ -12,7 +13,6 @@ from trainables.ms2l import (
     motion_loss,
     shuffle_thirds,
 )
-from trainables.network import Network
 
 
 def test_motion_is_equation_4_over_real_people():
@@ -46,7 +46,7 @@ def test_thirds_are_reordered_and_the_rest_stays():
 
 
 def test_the_loss_is_the_weighted_sum_of_the_three():
-    network, clips = Network(skeleton(2), SMALL, 2), torch.randn(6, 8, 2, 5, 3)
+    network, clips = build_network(skeleton(2), SMALL, 2), torch.randn(6, 8, 2, 5, 3)
     pretext = Pretext(network, Ms2l())
 
     def loss(motion, jigsaw, contrastive):

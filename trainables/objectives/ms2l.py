@@ -69,9 +69,10 @@ class Pretext(nn.Module):
         super().__init__()
         self.settings = settings
         self.register_buffer("orders", torch.tensor(ORDERS), persistent=False)
-        frames, width = network.architecture.frames, network.architecture.widths[-1]
+        frames, width, body = network.architecture.frames, network.channels, network.skeleton
         self.hidden_frames = min(max(round(frames * settings.mask_ratio), 1), frames - 1)
-        self.motion = _perceptron(width, self.hidden_frames * network.skeleton.dimensions)
+        joints_per_node = network.architecture.people(body) * body.joints // network.nodes
+        self.motion = _perceptron(width, joints_per_node * self.hidden_frames * body.dimensions)
         self.jigsaw = _perceptron(network.head.in_features, len(ORDERS))
         self.projection = _perceptron(network.head.in_features, width)
 
