@@ -8,8 +8,9 @@ import torch
 
 from search_spaces.tree import Split, classes_of
 from trainables.scoring import score
+from treesearch.model.checked_model import CheckedModel
 from treesearch.model.fusion import Votes, one_each
-from treesearch.model.pyfunc import TreeClassifier
+from treesearch.model.pyfunc import ServedTree
 from treesearch.model.tree_model import TreeModel
 
 
@@ -34,5 +35,5 @@ class OneByOne(TreeModel):
         )
 
 
-def _load_pyfunc(data_path: str) -> TreeClassifier:
-    return TreeClassifier(OneByOne.load(Path(data_path)))
+def _load_pyfunc(data_path: str) -> ServedTree:
+    return ServedTree(CheckedModel(OneByOne.load(Path(data_path)), None))

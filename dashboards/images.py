@@ -11,12 +11,16 @@ _LABEL_LENGTH = 26
 
 
 def data_uri(figure: Figure, dots_per_inch: int = 110) -> str:
+    return f"data:image/png;base64,{base64.b64encode(as_png(figure, dots_per_inch)).decode()}"
+
+
+def as_png(figure: Figure, dots_per_inch: int = 110) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         # A script that the font lacks is drawn as boxes; the page's own text still shows it.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(buffer, format="png", dpi=dots_per_inch, metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return buffer.getvalue()
 
 
 def short(label: str) -> str:
