@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from treesearch.search.stacking import Stacking
+from treesearch.errors import UserError
+from treesearch.model.stackers import STACKERS, Stacker
+from treesearch.search.stacking import FITS, Stacking
 
-KINDS = ["logistic", "svm", "forest", "attention"]
+KINDS = sorted({*STACKERS, *FITS})
 LABELS, FOLDS = np.arange(120) % 3, np.arange(120) // 30
 
 
@@ -26,3 +28,10 @@ def test_on_noise_the_cross_fitted_scores_are_at_chance(kind):
     stacker, cross_fitted = fit(kind, noise)
     assert np.mean(stacker(noise).argmax(axis=1) == LABELS) > 0.7
     assert np.mean(cross_fitted.argmax(axis=1) == LABELS) < 0.45
+
+
+def test_an_unknown_kind_is_neither_fitted_nor_loaded_as_a_linear_one():
+    with pytest.raises(UserError, match="'boosting' is not one of logistic"):
+        fit("boosting", np.eye(3)[LABELS])
+    with pytest.raises(UserError, match="'boosting' is not one of logistic"):
+        Stacker("boosting", fit("svm", np.eye(3)[LABELS])[0].arrays)
