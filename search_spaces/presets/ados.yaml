@@ -1,8 +1,8 @@
-# A study of one two-valued label for each participant, such as ASD against typical development.
+# A study of one label or score for each participant, such as ASD against typical development.
 # For research only: it is no diagnosis. Its keys are under `study` in auto.yaml.
 task: study
 budget: 20m
-protocol: cv5
+protocol: null      # five folds, less any test rows; or leave-out:site, to leave one site out
 network:
   size: tiny
   face_forward: true

@@ -1,72 +1,77 @@
-"""Runs a study: nodes on pairs of folds, a search inside each fold, and a last fit on all."""
+"""Runs a study: it trains the nodes, searches inside each fold, and saves the model on all."""
 
-from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from search_spaces.spec import Spec
-from trainables.job import Clips, Job, digest
-from treesearch.cohort.assessment import MOVEMENT, Assessment
-from treesearch.cohort.confounds import covariates
-from treesearch.cohort.cross_fitting import (
-    PAIRS,
-    CrossScores,
-    Left,
-    NodeTrainer,
-    fit_kinematics,
-    kinematics_scores,
-)
-from treesearch.cohort.participants import FOLDS, Cohort
-from treesearch.cohort.schedule import Carried, focused, plan_cohort, voter_settings
-from treesearch.cohort.windowing import read_windows, window_quotas
+from trainables.job import Clips, digest
+from treesearch.cohort import private_files
+from treesearch.cohort.assessment import assess
+from treesearch.cohort.carried import Carried
+from treesearch.cohort.confounds import covariates, measured_confounds, unused_columns
+from treesearch.cohort.cross_fitting import CrossFittedNode
+from treesearch.cohort.explanation import bone_figure, edge_figure
+from treesearch.cohort.final_model import save_model
+from treesearch.cohort.findings import Findings
+from treesearch.cohort.folds import EXTERNAL
+from treesearch.cohort.linear_nodes import KINEMATICS, kinematics_node
+from treesearch.cohort.network_nodes import MOVEMENT, NetworkNodes, NodeKey
+from treesearch.cohort.outer_fold import OuterFold
+from treesearch.cohort.participants import Cohort
+from treesearch.cohort.schedule import NetworkWork, migrated, voter_settings
+from treesearch.cohort.subgroups import subgroups
+from treesearch.cohort.windowing import has_kinematics, read_windows, window_quotas
 from treesearch.data.dataset import Dataset
-from treesearch.model.cohort_model import BINARY, CohortModel, CohortNode
-from treesearch.model.preprocessing import STORED_FRAMES, skeleton_of
-from treesearch.search.context import Context, Member
-from treesearch.search.jobs import blank_job, trial_jobs
-from treesearch.search.saving import part_of
+from treesearch.errors import UserError
+from treesearch.evaluation.outcomes import BASELINES
+from treesearch.evaluation.significance import interval
+from treesearch.evaluation.statistics import balanced_accuracy
+from treesearch.search.context import Context
+from treesearch.search.pace import Pace
 from treesearch.search.task import TaskFacts
 from treesearch.search.transfer import load_pretrained
 from treesearch.search.tree_search import CLOSING_SECONDS, PROBE_STEPS
+from treesearch.tracking.logged_results import log_cohort_parts
 from treesearch.workspace import Workspace
-from treesearch.workspace.cohort_result import TITLES, CohortResult
+from treesearch.workspace.cohort_result import CohortResult, Permutations
 from treesearch.workspace.record import Plan, SearchRecord
 from treesearch.workspace.result import Result
 
-_KINEMATICS = "outcome from kinematics"
-
-Jobs = tuple[Job | None, Job]
+# A training that kept this share of its steps is not worth a remark.
+_NEARLY_ALL = 0.8
 
 
 class CohortSearch:
     def __init__(self, dataset: Dataset, spec: Spec, workspace: Workspace) -> None:
         start, wanted = spec.network.start, spec.study
+        self.dataset = dataset
         self._cohort = cohort = Cohort.of(dataset, spec)
-        pretrained = (
+        self._has_kinematics = has_kinematics(cohort, wanted)
+        if not wanted.networks and not self._has_kinematics:
+            raise UserError(
+                "study.networks: no node is left to learn the outcome. Set it to true."
+            )
+        self._pretrained = pretrained = (
             load_pretrained(start, dataset.layout, workspace).for_fine_tuning(dataset.people)
             if start
             else None
         )
-        self.dataset, self._pretrained, self._spec = (
-            dataset,
-            pretrained,
-            pretrained.sizing(spec) if pretrained else spec,
-        )
+        self._spec = pretrained.sizing(spec) if pretrained else spec
         self._attributes = cohort.attributes(wanted.nodes)
-        self._covariates = covariates(cohort, wanted.covariates, self._attributes)
+        self._covariates = covariates(cohort, wanted)
         self._carried = {r: Carried.of(r, dataset.layout, workspace) for r in wanted.carried}
-        shuffled = (cohort.shuffled_labels(spec.seed + n) for n in range(wanted.permutations))
-        self._labellings = [cohort.labels, *shuffled]
+        shuffled = (cohort.shuffled(spec.seed + n) for n in range(wanted.permutations))
+        self._endpoints = [cohort.endpoint, *shuffled]
+        partition, classes = cohort.partition, cohort.endpoint.classes
         self.facts = TaskFacts(
-            protocol="cv5",
-            split_digest=digest(cohort.rows.tolist(), cohort.folds.tolist(), cohort.classes),
+            protocol=partition.protocol,
+            split_digest=digest(cohort.rows.tolist(), partition.fold_of.tolist(), classes),
             note=self._note(),
-            classes=cohort.classes,
+            classes=classes,
             clips=int(window_quotas(cohort, wanted).sum()),
-            folds=FOLDS,
+            folds=len(partition.names),
             settings={
                 "attributes": None,
                 "study.columns": digest(dataset.columns)[:12],
@@ -78,202 +83,189 @@ class CohortSearch:
         )
 
     def prepared(self) -> Clips:
-        cohort, wanted = self._cohort, self._spec.study
-        keypoints, self._windows = read_windows(cohort, wanted)
-        clip_of = self._windows.clip_of
-        people = cohort.participant_of[clip_of]
-        windowing = (wanted.window_seconds * cohort.fps).tolist(), cohort.rows[clip_of].tolist()
-        data = digest(self.dataset.fingerprint, "windows", windowing, STORED_FRAMES)
-        subsets: dict[str, np.ndarray] = {}
-
-        def named(kept: np.ndarray) -> str:
-            subsets[name := digest(data, kept.tobytes().hex())] = np.flatnonzero(kept)
-            return name
-
-        outside = {pair: np.isin(cohort.folds[people], pair) for pair in PAIRS}
-        self._subsets = {pair: (named(~left), named(left)) for pair, left in outside.items()}
-        self._subsets[()] = (everyone := named(people >= 0), everyone)
-        targets = [labels[people] for labels in self._labellings]
-        targets += [answers[clip_of] for answers in self._attributes.values()]
-        self._targets = [digest(target.tolist()) for target in targets]
-        return Clips(
-            skeleton=skeleton_of(self.dataset.layout, self.dataset.people),
-            keypoints=keypoints,
-            labels=targets[0],
-            subsets=subsets,
-            targets=dict(zip(self._targets, targets, strict=True)),
+        keypoints, self._windows = read_windows(self._cohort, self._spec.study)
+        self._networks = NetworkNodes(
+            self._spec,
+            self._cohort,
+            self._windows.clip_of,
+            endpoints=self._endpoints,
+            attributes=self._attributes,
+            carried=self._carried,
+            pretrained=self._pretrained,
         )
+        return self._networks.clips(keypoints)
 
     def estimate(self, context: Context, record: SearchRecord) -> dict[str, Any]:
         plan = self._plan(context, record)
-        networks = plan.voters * len(self._labellings) + len(self._attributes)
+        jobs = self._networks.voter_jobs(context, plan)
         return {
             "size": plan.size,
             "step_seconds": plan.step_seconds,
-            "trials": len(PAIRS) * networks,
-            "steps_per_trial": self._jobs(context, plan)[0][0][1].recipe.steps,
+            "trials": self._work(context, plan.step_seconds).trainings(len(jobs)) if jobs else 0,
+            "steps_per_trial": jobs[0][1].recipe.steps if jobs else 0,
         }
 
     def run(self, context: Context, record: SearchRecord, results: Path) -> None:
-        plan = record.plan = record.plan or self._plan(context, record)
-        trainer = NodeTrainer(context=context, windows=self._windows, subsets=self._subsets)
-        jobs = self._jobs(context, plan)
-        voters, others = self._cross_scores(trainer, jobs, plan)
-        nodes = [
-            {MOVEMENT: CrossScores.mean(own)} | self._kinematics(labels) | others
-            for own, labels in zip(voters, self._labellings, strict=True)
-        ]
-        context.progress.stage("2/3 nodes, scenes and fusion in each fold")
-        self._assessment = assessment = Assessment(
-            context=context,
-            cohort=self._cohort,
+        cohort = self._cohort
+        plan = self._ran = record.plan = migrated(record.plan) or self._plan(context, record)
+        context.progress.stage("1/2 networks" if plan.voters else "1/2 kinematics")
+        networks = self._networks.train(context, plan)
+        nodes, *shuffled = (self._nodes(networks, n) for n in range(len(self._endpoints)))
+
+        context.progress.stage("2/2 nodes, scenes and fusion in each fold")
+        last = OuterFold(
+            number=EXTERNAL,
+            cohort=cohort,
             windows=self._windows,
-            covariates=self._covariates,
-            attributes=self._attributes,
-            outcome_nodes=(MOVEMENT, _KINEMATICS),
-            plan=plan,
-            steps=jobs[0][0][1].recipe.steps,
+            endpoint=cohort.endpoint,
+            nodes=nodes,
+            confounds=[*self._covariates, *measured_confounds(cohort, self._windows)],
         )
-        assessment.cross_validate(self._labellings, nodes, voters[0][0], record)
-        context.progress.stage("3/3 fit on all participants")
-        model, movement = self._last_fit(trainer, jobs, plan)
-        layout = self._pretrained.body if self._pretrained else self.dataset.layout
-        assessment.export(model, movement, layout, results)
+        shuffles = list(zip(self._endpoints[1:], shuffled, strict=True))
+        assessment = assess(context, plan, last, shuffles)
+        record.trees_scored = sum(chosen.scored for chosen in assessment.chosen)
+        self._findings = findings = Findings(cohort, assessment, self._attributes)
+        self._cautions = self._shortfalls(context, plan)
+        log_cohort_parts(context.tracker, findings.folds[:-1], findings.nodes)
+        save_model(last, assessment.chosen[-1], self._spec.study, results)
         record.plan = None
 
     def result(self, record: SearchRecord, results: Path, number: int) -> CohortResult:
-        return self._assessment.result(results, number)
+        cohort, findings, plan, wanted = self._cohort, self._findings, self._ran, self._spec.study
+        assessment, endpoint, external = (
+            findings.assessment,
+            cohort.endpoint,
+            cohort.partition.external,
+        )
+        last, (*folds, final) = assessment.folds[-1], findings.folds
+        private_files.save_participants(cohort, assessment, results)
+        private_files.save_timeline(cohort, assessment, results)
+        outcomes = private_files.save_outcomes(cohort, assessment, results)
+        inner = findings.evaluation(~external, wanted.prevalence)
+        carrying = {n.name for n in findings.nodes if n.above_chance and n.name in final.nodes}
+        body = self._pretrained.body if self._pretrained else self.dataset.layout
+        tested, merits = ("fused", *BASELINES), assessment.shuffled_merits
+        as_good = sum(m >= inner.figures["model"][endpoint.measure].value for m in merits)
+        return CohortResult(
+            **dict(inner),
+            number=number,
+            measure=endpoint.measure,
+            folds=folds,
+            final=final,
+            external=findings.evaluation(external, wanted.prevalence) if external.any() else None,
+            subgroups=list(
+                subgroups(
+                    last.confounds,
+                    endpoint,
+                    assessment.held_out["model"],
+                    cohort.groups,
+                    ~external,
+                )
+            ),
+            windows=len(self._windows.clip_of),
+            size=plan.size,
+            voters=plan.voters,
+            voter_settings=voter_settings(self._spec, plan.voters),
+            steps=int(np.median(self._networks.trained_steps or [0])),
+            wanted_sensitivity=wanted.sensitivity,
+            cautions=self._cautions,
+            confounds=[confound.name for confound in last.confounds],
+            permutations=Permutations(
+                count=len(merits), p_value=(as_good + 1) / (len(merits) + 1), values=list(merits)
+            )
+            if merits
+            else None,
+            nodes=findings.nodes,
+            bones=bone_figure(last, KINEMATICS) if KINEMATICS in carrying else None,
+            edges=edge_figure(last, MOVEMENT, body) if MOVEMENT in carrying else None,
+            test={
+                "hard": None,
+                "oracle": None,
+                "balanced": balanced_accuracy(outcomes.predicted[:, 0], outcomes.labels),
+                "majority": max(inner.participants) / sum(inner.participants),
+            }
+            | {name: float(outcomes.correct(name).mean()) for name in tested},
+            intervals={name: interval(outcomes.correct(name)) for name in tested},
+            val={
+                "fused": float(np.mean([fold.val_accuracy for fold in folds])),
+                "fused_log_loss": float(np.mean([fold.val_log_loss for fold in folds])),
+            },
+        )
 
     @staticmethod
     def report(record: SearchRecord, result: Result, results: Path) -> str:
         from dashboards.cohort_report import render_cohort
 
         facts = result.model_dump() | result.facts()
-        shown = {"titles": TITLES, "rows": facts["figure_rows"]}
-        return render_cohort(record.model_dump(exclude={"result", "tracking_uri"}), facts | shown)
+        return render_cohort(record.model_dump(exclude={"result", "tracking_uri"}), facts)
 
     def _note(self) -> str:
-        cohort = self._cohort
-        shared = len(cohort.labels) - len(set(cohort.groups))
+        cohort, used = self._cohort, [*self._attributes, *(c.name for c in self._covariates)]
+        unused = ", ".join(unused_columns(cohort, self._spec.study, used))
         notes = {
-            f"Participants who share a recording are kept in one fold, which leaves "
-            f"{len(set(cohort.groups))} independent groups.": shared,
             f"{cohort.unnamed_pairs} clips of two people have no main_person, so the networks "
             "score both, the examiner too, and body size is that of whoever moves more.": (
                 cohort.unnamed_pairs
             ),
+            f"Columns that are not counted as confounds: {unused}. To count one, list it in "
+            "study.covariates.": unused,
         }
-        return " ".join(note for note, applies in notes.items() if applies)
+        return " ".join([*cohort.notes, *(note for note, applies in notes.items() if applies)])
 
-    def _plain(self, steps: int) -> tuple[str, Job]:
-        network = self._spec.network
-        size = next(iter(network.sizes)) if network.size == "auto" else network.size
-        job = blank_job(self._spec, network.sizes[size], self._pretrained, steps)
-        everyone = self._subsets[()][0]
-        return size, replace(job, groups=BINARY, train=everyone, score=everyone)
-
-    def _plan(self, context: Context, record: SearchRecord) -> Plan:
-        size, job = self._plain(PROBE_STEPS)
-        return plan_cohort(
-            self._spec,
-            size,
+    def _work(self, context: Context, step_seconds: float) -> NetworkWork:
+        size = self._networks.size
+        return NetworkWork(
+            spec=self._spec,
+            size=size,
+            folds=self.facts.folds,
             windows=len(self._windows.clip_of),
             attributes=len(self._attributes),
-            pace=context.workers.step_seconds(job),
+            pace=Pace(step_seconds, self._spec.network.sizes[size].batch_size),
             slots=context.workers.slots,
-            now=context.clock.used,
-            end=record.budget - CLOSING_SECONDS,
         )
 
-    def _jobs(self, context: Context, plan: Plan) -> list[list[Jobs]]:
-        """For each target: a job for each voter, or one job for an attribute."""
-        plain, known = self._plain(1)[1], not self._cohort.unnamed_pairs
-        voters = []
-        for number, settings in enumerate(voter_settings(self._spec, plan.voters)):
-            first, job = trial_jobs(
-                plain, settings, self._spec, number, plan, context.clips.skeleton
+    def _plan(self, context: Context, record: SearchRecord) -> Plan:
+        step_seconds = context.workers.step_seconds(self._networks.plain_job(PROBE_STEPS))
+        if np.isinf(step_seconds):
+            size = self._networks.size
+            raise UserError(f"The network {size} does not fit a worker. Lower its batch_size.")
+        work = self._work(context, step_seconds)
+        plan = work.plan(context.clock.used, record.budget - CLOSING_SECONDS)
+        if not plan.voters and not self._has_kinematics:
+            raise UserError(
+                f"The budget is too small for this study's {work.trainings(1)} networks. Give "
+                f"--budget {work.budget_needed(context.clock.used)} or more."
             )
-            voters.append((first and focused(first, known), focused(job, known)))
-        outcomes = len(self._labellings)
-        return [
-            [
-                (first, replace(job, target=target))
-                for first, job in voters[: None if n < outcomes else 1]
-            ]
-            for n, target in enumerate(self._targets)
-        ]
+        return plan
 
-    def _cross_scores(
-        self, trainer: NodeTrainer, jobs: list[list[Jobs]], plan: Plan
-    ) -> tuple[list[list[CrossScores]], dict[str, CrossScores]]:
-        """Each labelling's voters, and the nodes that do not depend on the labels."""
-        context, carried = trainer.context, self._carried
-        for pretrained in filter(
-            None, (self._pretrained, *(node.pretrained for node in carried.values()))
-        ):
-            context.workers.add_pretrained(pretrained.trained)
-        orders: list[tuple[Job | None, Job, Left]] = [
-            (None, c.job(), ()) for c in carried.values()
-        ]
-        orders += [(*own, pair) for target in jobs for own in target for pair in PAIRS]
-        finished = count(1)
+    def _nodes(
+        self, networks: dict[NodeKey, CrossFittedNode], shuffle: int
+    ) -> dict[str, CrossFittedNode]:
+        """The nodes of the outcome as it is in that shuffle, and then all the others."""
+        nodes = {MOVEMENT: networks[MOVEMENT, shuffle]} if (MOVEMENT, shuffle) in networks else {}
+        if self._has_kinematics:
+            endpoint = self._endpoints[shuffle]
+            nodes[KINEMATICS] = kinematics_node(self._cohort, self._windows, endpoint)
+        return nodes | {name: node for (name, _), node in networks.items() if name != MOVEMENT}
 
-        def show() -> None:
-            if (number := next(finished)) % len(PAIRS) == 0:
-                context.progress.stage(f"1/3 networks, {number} of {len(orders)}")
-
-        context.progress.stage("1/3 networks")
-        members = iter(trainer.train(orders, plan.ends["nodes"], show))
-        self._carried_members = {name: next(members) for name in carried}
-        others = {
-            name: CrossScores(
-                dict.fromkeys(PAIRS, trainer.clip_scores(member, carried[name].sides))
+    def _shortfalls(self, context: Context, plan: Plan) -> list[str]:
+        """Where the budget bought less than the spec asks for."""
+        assessment, wanted, said = self._findings.assessment, self._spec.encoders.voters, []
+        if jobs := self._networks.voter_jobs(context, plan):
+            planned, steps = jobs[0][1].recipe.steps, np.median(self._networks.trained_steps)
+            if len(jobs) < wanted:
+                said.append(f"The budget bought {len(jobs)} of {wanted} networks for the outcome.")
+            if steps < _NEARLY_ALL * planned:
+                said.append(f"Time ran short, and networks took {steps:.0f} of {planned} steps.")
+        elif self._spec.study.networks:
+            needed = self._work(context, plan.step_seconds).budget_needed(context.clock.used)
+            said.append(
+                "The budget was too small to train networks on these workers, so the outcome is "
+                f"learned from kinematics alone. A budget of {needed} would add them."
             )
-            for name, member in self._carried_members.items()
-        }
-        crossed = [
-            [CrossScores({p: trainer.clip_scores(next(members)) for p in PAIRS}) for _ in target]
-            for target in jobs
-        ]
-        outcomes = len(self._labellings)
-        learned = zip(self._attributes, crossed[outcomes:], strict=True)
-        return crossed[:outcomes], {name: own for name, [own] in learned} | others
-
-    def _kinematics(self, labels: np.ndarray) -> dict[str, CrossScores]:
-        if not self._spec.study.kinematics or len(self.dataset.layout.bones) < 2:
-            return {}
-        return {_KINEMATICS: kinematics_scores(self._cohort, self._windows, labels)}
-
-    def _last_fit(
-        self, trainer: NodeTrainer, jobs: list[list[Jobs]], plan: Plan
-    ) -> tuple[CohortModel, CohortNode]:
-        """The model, and its networks for the outcome, which the edge figure needs in any case."""
-        cohort, final = self._cohort, self._assessment.final
-        attributes = dict(zip(self._attributes, jobs[len(self._labellings) :], strict=True))
-        wanted = {MOVEMENT: jobs[0]} | {
-            n: j for n, j in attributes.items() if n in final.design.nodes
-        }
-        orders = [(*own, ()) for several in wanted.values() for own in several]
-        members = iter(trainer.train(orders, plan.ends["fusion"], lambda: None))
-
-        def node(name: str, several: list[Member]) -> CohortNode:
-            sides = self._carried[name].sides if name in self._carried else BINARY
-            return CohortNode(name=name, networks=list(map(part_of, several)), sides=sides)
-
-        nodes = {name: node(name, [next(members) for _ in own]) for name, own in wanted.items()}
-        nodes |= {name: node(name, [member]) for name, member in self._carried_members.items()}
-        if _KINEMATICS in final.design.nodes:
-            linear = fit_kinematics(cohort, self._windows, cohort.labels, ())
-            nodes[_KINEMATICS] = CohortNode(name=_KINEMATICS, linear=linear)
-        model = CohortModel(
-            layout=self.dataset.layout,
-            people=self.dataset.people,
-            classes=cohort.classes,
-            main_person="first" if self.dataset.people == 2 and not cohort.unnamed_pairs else "",
-            window_seconds=self._spec.study.window_seconds,
-            fps=float(np.median(cohort.fps)),
-            scenes=list(final.design.scenes),
-            nodes=[nodes[name] for name in final.design.nodes],
-            stacker=final.stacker,
-        )
-        return model, nodes[MOVEMENT]
+        if assessment.trials < assessment.wanted_trials:
+            said.append(
+                f"The searches inside the folds had time for {assessment.trials} of "
+                f"{assessment.wanted_trials} trials."
+            )
+        return said

@@ -1,4 +1,4 @@
-"""The participants of a study, with their labels, folds, scenes and manifest columns."""
+"""The participants of a study, with their endpoint, folds, scenes and manifest columns."""
 
 import re
 from collections.abc import Sequence
@@ -7,18 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from search_spaces.spec import Spec
-from treesearch.data.cleaning.people import MAIN_PERSON
+from search_spaces.spec import CohortSection, Spec
+from treesearch.cohort import columns
+from treesearch.cohort.columns import RESERVED, SCENE
+from treesearch.cohort.endpoints import ContinuousEndpoint, Endpoint, GroupEndpoint
+from treesearch.cohort.folds import EXTERNAL, FoldRule, Partition, dealt_folds, given_folds
 from treesearch.data.dataset import Dataset
 from treesearch.data.dominance import has_roles
-from treesearch.data.grouping import deal, joined_groups
+from treesearch.data.grouping import joined_groups
 from treesearch.data.readers.times import frame_rate
 from treesearch.errors import UserError
 from treesearch.search.taxonomy import ANSWERS, NO_ANSWER, find_name
 
-FOLDS = 5
-SCENE = "scene"
-RESERVED = (SCENE, MAIN_PERSON, "fps", "start", "end", "start_frame", "end_frame")
 _USUAL_FPS = 30.0
 _MOST_SCENES = 100
 _PAPERS_NODES = ("object interaction", "symmetry", "sameness")
@@ -29,60 +29,65 @@ _POSITIVE = re.compile(r"asd|autis|atypical|^(y|yes|1|true|pos.*|case|patient)$"
 @dataclass(frozen=True, kw_only=True)
 class Cohort:
     dataset: Dataset
-    classes: tuple[str, ...]
-    """The negative label, then the positive one."""
     rows: np.ndarray
     """The clips' places in the dataset."""
     participant_of: np.ndarray
     """For each clip."""
-    labels: np.ndarray
+    endpoint: Endpoint
     groups: np.ndarray
     """For each participant. Those who share a recording are in one group."""
-    folds: np.ndarray
+    partition: Partition
+    notes: Sequence[str]
+    """What a reader of the results should know of who was counted, and how."""
 
     @classmethod
     def of(cls, dataset: Dataset, spec: Spec) -> "Cohort":
-        order = _two_classes(dataset, spec)
-        used = np.isin(dataset.labels, order)
-        if spec.study.scenes:
-            scenes = _one_case(dataset.columns.get(SCENE, [""] * len(dataset)))
-            known = sorted(set(scenes) - {""})
-            wanted = [find_name(s, known, "study.scenes", "scene") for s in spec.study.scenes]
-            used &= np.isin(scenes, [known[number] for number in wanted])
-        rows = np.flatnonzero(used)
-        subjects = [dataset.subjects[row] for row in rows]
-        if "" in subjects:
-            raise UserError(
-                f"The clip {dataset.clips[rows[subjects.index('')]]!r} has no subject. A study "
-                "counts participants: give every row of the manifest a subject."
-            )
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(subjects))}
-        participant_of = np.array([numbers[name] for name in subjects])
+        wanted, order = spec.study, _classes(dataset, spec)
+        rule = FoldRule.of(dataset, spec.protocol)
+        used = np.isin(dataset.labels, order) | bool(wanted.outcome and not spec.classes)
+        rows = np.flatnonzero(used & _in_scenes(dataset, wanted.scenes))
+        participant_of, unmeasured = _participants(dataset, rows), 0
+        if wanted.outcome:
+            name, cells = _outcome_column(dataset, wanted.outcome)
+            values = columns.participant_means(participant_of, cells[rows])
+            unmeasured, rows = np.isnan(values).sum(), rows[~np.isnan(values)[participant_of]]
+            participant_of, values = _participants(dataset, rows), values[~np.isnan(values)]
         firsts = rows[np.unique(participant_of, return_index=True)[1]]
-        if len(odd := rows[dataset.labels[rows] != dataset.labels[firsts][participant_of]]):
-            raise UserError(
-                f"The subject {dataset.subjects[odd[0]]!r} has both labels. A study needs one "
-                "for each participant: if two people share this id, give them different ones."
-            )
-        labels = (dataset.labels[firsts] == order[1]).astype(int)
         joined = joined_groups(dataset.copies, len(dataset), dataset.subjects, dataset.recordings)
         groups = np.unique(joined[firsts], return_inverse=True)[1]
-        classes = tuple(dataset.classes[label] for label in order)
-        folds = deal(labels, groups, FOLDS)
-        for label, name in enumerate(classes):
-            if len(set(folds[labels == label])) < FOLDS:
-                raise UserError(
-                    f"{FOLDS} folds need {FOLDS} participants of each label who share no "
-                    f"recording, and {name!r} has {len(set(groups[labels == label]))}."
-                )
+        external = np.isin(joined[firsts], joined[rule.test_clips])
+        if external.all():
+            raise UserError(
+                "Every participant has a row whose split is test, so no one is left to train on. "
+                "Mark whole participants, or pass over the column with --set protocol=cv5."
+            )
+        endpoint = (
+            ContinuousEndpoint.of(name, values, ~external)
+            if wanted.outcome
+            else _group_endpoint(dataset, order, rows, firsts[participant_of], wanted)
+        )
+        if rule.given:
+            folds = columns.in_one_case([rule.given[row] for row in rows])
+            by_clip = zip(groups[participant_of].tolist(), folds, strict=True)
+            partition = given_folds(rule.name, by_clip, endpoint, groups, external)
+        else:
+            partition = dealt_folds(rule, endpoint, groups, external, wanted.repeat)
+        moved = (external[participant_of] & ~rule.test_clips[rows]).sum()
+        notes = {
+            f"{unmeasured} participants have no {wanted.outcome} and are left out.": unmeasured,
+            f"{moved} more clips are held out, since they share a participant or a recording "
+            "with test rows.": moved,
+            f"Participants who share a recording are kept in one fold, which leaves "
+            f"{len(set(groups))} independent groups.": len(set(groups)) < len(groups),
+        }
         cohort = cls(
             dataset=dataset,
-            classes=classes,
             rows=rows,
             participant_of=participant_of,
-            labels=labels,
+            endpoint=endpoint,
             groups=groups,
-            folds=folds,
+            partition=partition,
+            notes=[note for note, applies in notes.items() if applies],
         )
         if len(cohort.scene_names) > _MOST_SCENES:
             raise UserError(
@@ -101,11 +106,13 @@ class Cohort:
 
     @cached_property
     def scenes(self) -> np.ndarray:
-        return np.array(_one_case(self.column(SCENE)))
+        return np.array(columns.in_one_case(self.column(SCENE)))
 
     @cached_property
     def scene_names(self) -> list[str]:
-        return list(dict.fromkeys(self.scenes.tolist()))
+        """Those that models can be trained on."""
+        inside = ~self.partition.external[self.participant_of]
+        return list(dict.fromkeys(self.scenes[inside].tolist()))
 
     @cached_property
     def fps(self) -> np.ndarray:
@@ -122,11 +129,11 @@ class Cohort:
 
     def attributes(self, wanted: Sequence[str] | None) -> dict[str, np.ndarray]:
         """Each attribute node's column as 1, 0, or -1 where it is empty, for each clip."""
-        columns = [name for name in self.dataset.columns if name not in RESERVED]
+        names = [name for name in self.dataset.columns if name not in RESERVED]
         if wanted is not None:
-            columns = [columns[find_name(n, columns, "study.nodes", "column")] for n in wanted]
+            names = [names[find_name(n, names, "study.nodes", "column")] for n in wanted]
         found = {}
-        for name in columns:
+        for name in names:
             cells = [cell.lower() for cell in self.column(name)]
             answers = np.array([int(ANSWERS.get(cell, -1)) for cell in cells])
             stray = [cell for cell in cells if cell not in ANSWERS and cell not in NO_ANSWER]
@@ -139,34 +146,41 @@ class Cohort:
                     f"The column {name!r} holds {stray[0]!r}. A node needs yes, no or nothing."
                 )
             # Each network is trained without two of the folds.
-            if len(no) and len(yes) and len(set(self.folds[np.r_[no, yes]])) > 2:
+            folds = set(self.partition.fold_of[np.r_[no, yes]]) - {EXTERNAL}
+            if len(no) and len(yes) and len(folds) > 2:
                 found[name] = answers
             elif wanted is not None:
                 raise UserError(f"study.nodes: {name!r} needs yes and no, for more participants.")
         return found
 
-    def shuffled_labels(self, seed: int) -> np.ndarray:
-        """Groups exchange their labels within each fold, which keeps the folds stratified."""
+    def shuffled(self, seed: int) -> Endpoint:
+        """Groups exchange their endpoints within each fold, which keeps the folds stratified."""
         random, firsts = np.random.default_rng(seed), np.unique(self.groups, return_index=True)[1]
-        by_group = self.labels[firsts]
-        for fold in range(FOLDS):
-            inside = self.folds[firsts] == fold
-            by_group[inside] = random.permutation(by_group[inside])
-        return by_group[self.groups]
+        donors = firsts.copy()
+        for fold in range(len(self.partition.names)):
+            inside = self.partition.fold_of[firsts] == fold
+            donors[inside] = random.permutation(firsts[inside])
+        return self.endpoint.where(donors[self.groups])
 
 
-def _two_classes(dataset: Dataset, spec: Spec) -> list[int]:
-    if spec.protocol not in (None, "cv5"):
-        raise UserError(f"protocol: a study always uses cv5, not {spec.protocol!r}.")
+def _classes(dataset: Dataset, spec: Spec) -> list[int]:
+    """The labels to use. Of two, the positive one is the second."""
+    wanted = spec.study
     names = [dataset.classes[find_name(n, dataset.classes, "classes")] for n in spec.classes or ()]
     names = list(dict.fromkeys(names or dataset.classes))
-    if len(names) != 2:
+    if len(names) < 2 and not wanted.outcome:
         raise UserError(
-            f"A study compares two labels, and the dataset {dataset.name} has {len(names)} "
-            f"({', '.join(names[:5])}). Choose two with --set 'classes=[ONE, OTHER]'."
+            f"A study compares two labels or more, and the dataset {dataset.name} has "
+            f"{len(names)}. To estimate a number instead, name its column in study.outcome."
         )
-    if spec.study.positive:
-        names.append(names.pop(find_name(spec.study.positive, names, "study.positive", "label")))
+    for key in ("positive", "sensitivity", "prevalence"):
+        if getattr(wanted, key) and (len(names) != 2 or wanted.outcome):
+            raise UserError(
+                f"study.{key} is for a study of two labels. Remove it, or choose two with "
+                "--set 'classes=[ONE, OTHER]' and no study.outcome."
+            )
+    if wanted.positive:
+        names.append(names.pop(find_name(wanted.positive, names, "study.positive", "label")))
     else:
         names.sort(key=lambda name: _positiveness(name.lower()))
     return [dataset.classes.index(name) for name in names]
@@ -177,6 +191,50 @@ def _positiveness(label: str) -> int:
     return -1 if negative else 1 if _POSITIVE.search(label) else 0
 
 
-def _one_case(cells: Sequence[str]) -> list[str]:
-    spelling: dict[str, str] = {}
-    return [spelling.setdefault(cell.strip().casefold(), cell.strip()) for cell in cells]
+def _in_scenes(dataset: Dataset, wanted: Sequence[str] | None) -> np.ndarray:
+    if not wanted:
+        return np.ones(len(dataset), bool)
+    scenes = columns.in_one_case(dataset.columns.get(SCENE, [""] * len(dataset)))
+    known = sorted(set(scenes) - {""})
+    return np.isin(scenes, [known[find_name(s, known, "study.scenes", "scene")] for s in wanted])
+
+
+def _participants(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    subjects = [dataset.subjects[row] for row in rows]
+    if not subjects:
+        raise UserError(f"No clip of {dataset.name} has the labels, scenes and outcome asked for.")
+    if "" in subjects:
+        raise UserError(
+            f"The clip {dataset.clips[rows[subjects.index('')]]!r} has no subject. A study "
+            "counts participants: give every row of the manifest a subject."
+        )
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(subjects))}
+    return np.array([numbers[name] for name in subjects])
+
+
+def _group_endpoint(
+    dataset: Dataset, order: list[int], rows: np.ndarray, firsts: np.ndarray, spec: CohortSection
+) -> GroupEndpoint:
+    """`firsts` has, for each of the `rows`, the first row of its participant."""
+    if len(odd := rows[dataset.labels[rows] != dataset.labels[firsts]]):
+        raise UserError(
+            f"The subject {dataset.subjects[odd[0]]!r} has more than one label. A study needs one "
+            "for each participant: if two people share this id, give them different ones."
+        )
+    return GroupEndpoint(
+        classes=tuple(dataset.classes[label] for label in order),
+        labels=np.array([order.index(label) for label in dataset.labels[np.unique(firsts)]]),
+        fusions=spec.fusions,
+        sensitivity=spec.sensitivity,
+    )
+
+
+def _outcome_column(dataset: Dataset, wanted: str) -> tuple[str, np.ndarray]:
+    """Its name, and each clip's number."""
+    labels = [(*dataset.classes, "")[label] for label in dataset.labels]
+    offered = dataset.columns | {"label": labels}
+    name = list(offered)[find_name(wanted, list(offered), "study.outcome", "column")]
+    cells = [cell.strip() for cell in offered[name]]
+    if stray := columns.not_numbers(cells):
+        raise UserError(f"study.outcome: the column {name!r} holds {stray[0]!r}, not a number.")
+    return name, columns.numbers(cells)

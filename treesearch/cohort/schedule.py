@@ -1,135 +1,118 @@
 """A study's networks, and how long the budget lets them train."""
 
+import math
 from dataclasses import dataclass, replace
 
 import optuna
 
-from dashboards.durations import duration
 from search_spaces.hyperparameters import ENCODER_SETTINGS, first_trials, suggest_encoder
 from search_spaces.spec import Spec
-from search_spaces.tree import Split
-from trainables.job import Job, Recipe
-from treesearch.cohort.cross_fitting import PAIRS
-from treesearch.data.layout import Layout
-from treesearch.errors import UserError
-from treesearch.search.planner import FEWEST_STEPS, SCORING_COST, rounded_steps
-from treesearch.search.taxonomy import find_name
-from treesearch.search.transfer import Pretrained, load_pretrained
-from treesearch.workspace import Workspace
+from trainables.job import Job
+from treesearch.search.pace import Pace, budget_for
+from treesearch.search.planner import rounded_steps
 from treesearch.workspace.record import Plan
 
-# Fewer voters are better than ones trained for less than this, in plain steps.
-_GOOD_STEPS = 250
+NETWORKS, DESIGNS = "networks", "designs"
+"""The stages: training the nodes' networks, and the search inside each fold."""
+
+# In plain steps. Under the first, a network has learned too little to be a node. Under the second,
+# fewer voters that train longer are better.
+_LEAST_STEPS, _GOOD_STEPS = 100, 250
+# A cohort may have so few windows that its epochs are a step or two each.
 _LEAST_CAP_STEPS = 100
+# The mirror IAM doubles the joints: a step costs this many plain ones, and scoring a clip this.
+_MIRROR_STEP, _MIRROR_SCORING = 2.2, 4
 _HANDOVER_SECONDS = 0.3
-_CHOOSING_SHARE, _MOST_CHOOSING_SECONDS = 0.15, 90.0
-_NEVER_REFUSED_SECONDS = 45.0
+_DESIGN_SHARE, _MOST_DESIGN_SECONDS = 0.2, 180.0
 
 
-@dataclass(frozen=True, slots=True)
-class Carried:
-    """A node of another search: its first encoder, read at one of its splits."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NetworkWork:
+    """What a study has to train, and how quick the workers are."""
 
-    pretrained: Pretrained
-    sides: Split
+    spec: Spec
+    size: str
+    folds: int
+    windows: int
+    attributes: int
+    pace: Pace
+    slots: int
 
-    @classmethod
-    def of(cls, reference: str, layout: Layout, workspace: Workspace) -> "Carried":
-        search, slash, side = reference.partition("/")
-        if not slash:
-            raise UserError(
-                f"study.carried: write {reference!r} as SEARCH/SIDE, like ntu/symmetric."
-            )
-        pretrained = load_pretrained(search, layout, workspace)
-        if pretrained.body.dimensions > layout.dimensions:
-            raise UserError(
-                f"study.carried: the search {search} learned from 3D clips, and these are 2D. "
-                "Carry a node of 2D data, or fine-tune with network.start."
-            )
-        named = [
-            (n, s, i)
-            for s, names in pretrained.source.side_names.items()
-            for i, n in enumerate(names)
-        ]
-        names = [name for name, _, _ in named]
-        _, split, yes = named[
-            find_name(side, names, "study.carried", f"side of a node in {search}")
-        ]
-        no = tuple(label for other in split if other != split[yes] for label in other)
-        return cls(pretrained, (no, split[yes]))
+    def plan(self, now: float, end: float) -> Plan:
+        """It has no voters if the spec wants none, or if none could be trained enough."""
+        runs = 1 + self.spec.study.permutations
+        networks_end = end - min(_DESIGN_SHARE * (end - now), _MOST_DESIGN_SECONDS * runs)
 
-    def job(self) -> Job:
-        return Job(
-            architecture=self.pretrained.architecture,
-            recipe=Recipe(steps=0),
-            groups=self.pretrained.trained.groups,
-            train="",
-            score="",
-            start=self.pretrained.trained.key,
-            freeze_statistics=True,
+        def steps(voters: int) -> float:
+            return self.pace.steps_within(networks_end - now, self._rounds(voters), self._overhead)
+
+        counts = range(1, self.spec.encoders.voters + 1)
+        good = [voters for voters in counts if steps(voters) >= self._capped(_GOOD_STEPS)]
+        voters = max(good, default=int(steps(1) >= self._capped(_LEAST_STEPS)))
+        voters = voters if self.spec.study.networks else 0
+        return Plan(
+            size=self.size,
+            step_seconds=self.pace.step_seconds,
+            clip_seconds=self.pace.clip_seconds,
+            validation_seconds=self._overhead,
+            trial_steps=rounded_steps(steps(voters)) if voters else 0,
+            most_steps=self._most_steps,
+            voters=voters,
+            ends={NETWORKS: networks_end, DESIGNS: end},
         )
+
+    def trainings(self, voters: int) -> int:
+        """One without each pair of folds, and but for shuffled labels one on everyone."""
+        pairs = math.comb(self.folds, 2)
+        shuffled = pairs * voters * self.spec.study.permutations
+        return (pairs + 1) * (voters + self.attributes) + shuffled
+
+    def budget_needed(self, used: float) -> str:
+        """To train one voter well."""
+        seconds = self.pace.seconds_for(self._capped(_GOOD_STEPS), self._rounds(1), self._overhead)
+        return budget_for(seconds / (1 - _DESIGN_SHARE), used)
+
+    def _rounds(self, voters: int) -> int:
+        return math.ceil(self.trainings(voters) / self.slots)
+
+    def _capped(self, steps: int) -> float:
+        return min(steps, _MIRROR_STEP * self._most_steps)
+
+    @property
+    def _most_steps(self) -> int:
+        epochs, training = self.spec.recipe.max_epochs, 1 - 2 / self.folds
+        steps = epochs * self.pace.epoch_steps(int(training * self.windows))
+        return max(steps, min(_LEAST_CAP_STEPS, 4 * epochs))
+
+    @property
+    def _overhead(self) -> float:
+        scored = 2 / self.folds * self.windows
+        return _HANDOVER_SECONDS + _MIRROR_SCORING * scored * self.pace.clip_seconds
+
+
+def migrated(plan: Plan | None) -> Plan | None:
+    """Format version 1 gave a study's stages the names of an action search's, and trained the
+    networks on everyone in a last stage of their own."""
+    if plan is None or NETWORKS in plan.ends:
+        return plan
+    last_fit = plan.ends["fusion"] - plan.ends["structures"]
+    ends = {NETWORKS: plan.ends["nodes"] + last_fit, DESIGNS: plan.ends["fusion"]}
+    return Plan(**plan.model_dump(include=set(Plan.model_fields)) | {"ends": ends})
 
 
 def voter_settings(spec: Spec, count: int) -> list[dict[str, object]]:
-    """The known good settings, and then random ones. No label may steer them, since every
-    fold shares them."""
+    """The known good settings, and then random ones, taking the MS²L modes in turn.
+
+    No label may steer them, since every fold shares these networks. Each fold chooses among them.
+    """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     draws = optuna.create_study(sampler=optuna.samplers.RandomSampler(spec.seed))
-    for point in first_trials(spec, ENCODER_SETTINGS):
-        draws.enqueue_trial(point)
+    known = first_trials(spec, ENCODER_SETTINGS)
+    modes = spec.ms2l.mode if isinstance(spec.ms2l.mode, list) else [spec.ms2l.mode]
+    for number in range(count):
+        point = known[number] if number < len(known) else {}
+        draws.enqueue_trial(point | {"ms2l.mode": modes[number % len(modes)]})
     return [suggest_encoder(draws.ask(), spec) for _ in range(count)]
-
-
-def plan_cohort(
-    spec: Spec,
-    size: str,
-    *,
-    windows: int,
-    attributes: int,
-    pace: float,
-    slots: int,
-    now: float,
-    end: float,
-) -> Plan:
-    batch, runs = spec.network.sizes[size].batch_size, 1 + spec.study.permutations
-    choosing = min(_CHOOSING_SHARE * (end - now), _MOST_CHOOSING_SECONDS * runs)
-    # Two fifths of the windows are scored, and the mirror IAM doubles the joints and the views.
-    clip_seconds = SCORING_COST * pace / batch
-    overhead = _HANDOVER_SECONDS + 4 * 0.4 * windows * clip_seconds
-
-    def rounds(voters: int) -> int:
-        crossed = len(PAIRS) * (voters * runs + attributes)
-        return -(-crossed // slots) - (-(voters + attributes) // slots)
-
-    def steps(voters: int) -> float:
-        return ((end - now - choosing) / rounds(voters) - overhead) / pace
-
-    least = rounds(1) * (overhead + 2 * FEWEST_STEPS * pace)
-    if least > max(end - now, _NEVER_REFUSED_SECONDS):
-        raise UserError(
-            f"The budget is too small for this study's {rounds(1) * slots} networks. Give "
-            f"--budget {duration(now + 1.5 * least + 30)} or more."
-        )
-    most_steps = max(spec.recipe.max_epochs * int(0.6 * windows) // batch, 1)
-    most_steps = max(most_steps, min(_LEAST_CAP_STEPS, 4 * spec.recipe.max_epochs))
-    enough = [
-        v
-        for v in range(1, spec.encoders.voters + 1)
-        if steps(v) >= min(_GOOD_STEPS, 2.2 * most_steps)
-    ]
-    voters = max(enough, default=1)
-    last_fit = (end - now - choosing) * -(-(voters + attributes) // slots) / rounds(voters)
-    return Plan(
-        size=size,
-        step_seconds=pace,
-        clip_seconds=clip_seconds,
-        validation_seconds=overhead,
-        trial_steps=rounded_steps(max(steps(voters), 2 * FEWEST_STEPS)),
-        most_steps=most_steps,
-        voters=voters,
-        node_networks=attributes,
-        ends={"nodes": end - last_fit - choosing, "structures": end - last_fit, "fusion": end},
-    )
 
 
 def focused(job: Job, participant_known: bool) -> Job:

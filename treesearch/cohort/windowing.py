@@ -1,5 +1,6 @@
 """One pass over a cohort's clips, for its windows and for what is measured on them."""
 
+import warnings
 from dataclasses import dataclass
 from itertools import compress
 
@@ -7,32 +8,51 @@ import numpy as np
 
 from search_spaces.spec import CohortSection
 from treesearch.cohort.participants import Cohort
+from treesearch.data.layout import Layout
 from treesearch.model.preprocessing import skeleton_of
 from treesearch.model.windows import (
     bone_lengths,
-    cut_windows,
     kinematics,
     prepare_windows,
     window_count,
+    window_spans,
 )
 
+BODY_SIZE = ("total bone length", "body height")
+"""In the source's units."""
+POSE_QUALITY = ("joints missing, %", "bone jitter, %", "tracker confidence")
+
 _SAMPLE_WINDOWS = 96
+_JITTER_FRAMES = 1000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Windows:
     clip_of: np.ndarray
-    kinematics: np.ndarray
-    """(clips, features): the mean over each clip's windows."""
-    body: np.ndarray
-    """(clips, 2): the participant's total bone length and height, in the source's units."""
+    spans: np.ndarray
+    """(windows, 2): the first frame within the clip, and the first frame after the window."""
+    kinematics: np.ndarray | None
+    """(windows, features), if the study has that node."""
+    body_size: np.ndarray
+    pose_quality: np.ndarray
+    """Both of the participant, for each clip."""
     sample: np.ndarray
     sample_rows: np.ndarray
-    """Some prepared windows, and their numbers."""
+    """Some prepared windows of those who are trained on, and their numbers."""
 
     @property
     def counts(self) -> np.ndarray:
         return np.bincount(self.clip_of)
+
+    def clip_sums(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.counts.cumsum() - self.counts, dtype=float)
+
+    def clip_means(self, values: np.ndarray) -> np.ndarray:
+        return self.clip_sums(values) / self.counts[:, None]
+
+
+def has_kinematics(cohort: Cohort, spec: CohortSection) -> bool:
+    return spec.kinematics and len(cohort.dataset.layout.bones) >= 2
 
 
 def window_quotas(cohort: Cohort, spec: CohortSection) -> np.ndarray:
@@ -45,27 +65,51 @@ def window_quotas(cohort: Cohort, spec: CohortSection) -> np.ndarray:
 
 def read_windows(cohort: Cohort, spec: CohortSection) -> tuple[np.ndarray, Windows]:
     dataset, layout = cohort.dataset, cohort.dataset.layout
-    skeleton, up = skeleton_of(layout, dataset.people), "xyz".index(layout.up[-1])
+    skeleton = skeleton_of(layout, dataset.people)
     clips = compress(dataset.iter_keypoints(), np.isin(np.arange(len(dataset)), cohort.rows))
-    prepared, features, body = [], [], []
+    prepared, spans, features, sizes, qualities = [], [], [], [], []
     for clip, fps, quota in zip(clips, cohort.fps, window_quotas(cohort, spec), strict=True):
-        cut = cut_windows(clip, spec.window_seconds * fps)
+        cut = window_spans(clip, spec.window_seconds * fps)
         kept = [cut[number] for number in _spread(len(cut), quota)]
-        prepared.append(prepare_windows(kept, layout, dataset.people))
-        features.append(kinematics(prepared[-1], skeleton).mean(axis=0))
-        heights = np.fmax.reduce(clip[:, 0, :, up], axis=1) - np.fmin.reduce(
-            clip[:, 0, :, up], axis=1
-        )
-        body.append((np.nansum(bone_lengths(clip, layout)[0]), np.nanmedian(heights)))
+        spans += [(span.start, span.stop) for span in kept]
+        prepared.append(prepare_windows(clip, kept, layout, dataset.people))
+        if has_kinematics(cohort, spec):
+            features.append(kinematics(prepared[-1], skeleton))
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            sizes.append(_body_size(clip, layout))
+            qualities.append(_pose_quality(clip[:, 0], layout))
     keypoints = np.concatenate(prepared)
-    sample = _spread(len(keypoints), _SAMPLE_WINDOWS)
+    clip_of = np.repeat(np.arange(len(prepared)), [len(windows) for windows in prepared])
+    inside = np.flatnonzero(~cohort.partition.external[cohort.participant_of[clip_of]])
+    sample = inside[_spread(len(inside), _SAMPLE_WINDOWS)]
     return keypoints, Windows(
-        clip_of=np.repeat(np.arange(len(prepared)), [len(windows) for windows in prepared]),
-        kinematics=np.stack(features),
-        body=np.array(body, float),
+        clip_of=clip_of,
+        spans=np.array(spans),
+        kinematics=np.concatenate(features) if features else None,
+        body_size=np.array(sizes, float),
+        pose_quality=np.array(qualities, float),
         sample=keypoints[sample],
         sample_rows=sample,
     )
+
+
+def _body_size(clip: np.ndarray, layout: Layout) -> tuple[float, float]:
+    heights = clip[:, 0, :, "xyz".index(layout.up[-1])]
+    extents = np.fmax.reduce(heights, axis=1) - np.fmin.reduce(heights, axis=1)
+    return np.nansum(bone_lengths(clip, layout)[0]), np.nanmedian(extents)
+
+
+def _pose_quality(person: np.ndarray, layout: Layout) -> tuple[float, float, float]:
+    """Bones keep their length, and in 2D change it smoothly. So the second difference of their
+    lengths over time, beside those lengths, is the tracker's noise."""
+    starts, ends = np.array(layout.bones, int).reshape(-1, 2).T
+    points = person[max(len(person) - _JITTER_FRAMES, 0) // 2 :][:_JITTER_FRAMES]
+    lengths = np.linalg.norm(
+        (points[:, starts] - points[:, ends])[..., : layout.dimensions], axis=2
+    )
+    jitter = np.nanmean(np.abs(np.diff(lengths, 2, axis=0))) / np.nanmean(lengths)
+    confidence = np.nanmean(person[..., layout.dimensions :])
+    return 100 * np.isnan(person[..., 0]).mean(), 100 * jitter, confidence
 
 
 def _spread(count: int, wanted: int) -> np.ndarray:

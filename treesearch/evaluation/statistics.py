@@ -1,77 +1,98 @@
 """Figures over participants. Those who share a recording count as one in every interval."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
-from sklearn.metrics import roc_curve
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
-from treesearch.workspace.cohort_result import Estimate, Figures
+from treesearch.evaluation.significance import interval
+from treesearch.workspace.cohort_result import Estimate
 
 _RESAMPLES = 2000
-_Z = 1.96
 
 
-def auc(scores: np.ndarray, labels: np.ndarray) -> float:
-    positives, negatives = int(labels.sum()), int((1 - labels).sum())
-    ranks = stats.rankdata(scores)[labels == 1].sum()
-    return float((ranks - positives * (positives + 1) / 2) / (positives * negatives))
+def resamples(groups: np.ndarray) -> np.ndarray:
+    """(resamples, participants): how often a bootstrap of whole groups draws each participant.
+
+    As weights, they let one matrix product evaluate all the resamples at once.
+    """
+    names, group_of = np.unique(groups, return_inverse=True)
+    even = np.full(len(names), 1 / len(names))
+    return np.random.default_rng(0).multinomial(len(names), even, _RESAMPLES)[:, group_of] * 1.0
 
 
-def balanced_accuracy(log_odds: np.ndarray, labels: np.ndarray) -> float:
-    return float(np.mean([np.mean((log_odds > 0)[labels == label] == label) for label in (0, 1)]))
+def bootstrapped(value: float, resampled: np.ndarray) -> Estimate:
+    """With the percentile interval. Resamples in which the figure is undefined are NaN."""
+    low, high = np.nanquantile(resampled, (0.025, 0.975))
+    return Estimate(value=value, low=low, high=high)
 
 
-def figures(log_odds: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Figures:
-    specificity, sensitivity = rates = [
-        _wilson(
-            np.mean((log_odds > 0)[labels == label] == label), len(set(groups[labels == label]))
-        )
-        for label in (0, 1)
-    ]
-    # The two rates' intervals combine as independent errors do.
-    middle = balanced_accuracy(log_odds, labels)
-    below, above = (
-        np.hypot(*(r.value - getattr(r, e) for r in rates)) / 2 for e in ("low", "high")
-    )
-    return Figures(
-        balanced_accuracy=Estimate(value=middle, low=middle - below, high=middle + above),
-        sensitivity=sensitivity,
-        specificity=specificity,
-        auc=auc_gain(log_odds, None, labels, groups),
-    )
+def auc(scores: np.ndarray, positive: np.ndarray) -> float:
+    return float(roc_auc_score(positive, scores))
 
 
-def auc_gain(
-    scores: np.ndarray, baseline: np.ndarray | None, labels: np.ndarray, groups: np.ndarray
-) -> Estimate:
-    """The AUC, less the baseline's if there is one, with a paired bootstrap interval."""
-
-    def gain(rows: np.ndarray) -> float:
-        own = auc(scores[rows], labels[rows])
-        return own if baseline is None else own - auc(baseline[rows], labels[rows])
-
-    low, high = np.quantile([gain(rows) for rows in _resamples(labels, groups)], (0.025, 0.975))
-    return Estimate(value=gain(np.arange(len(labels))), low=low, high=high)
+def resampled_auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    wins = (np.sign(scores[positive, None] - scores[~positive]) + 1) / 2
+    cases, controls = weights[:, positive], weights[:, ~positive]
+    with np.errstate(invalid="ignore"):
+        return ((cases @ wins) * controls).sum(axis=1) / (cases.sum(axis=1) * controls.sum(axis=1))
 
 
-def roc(scores: np.ndarray, labels: np.ndarray) -> list[tuple[float, float]]:
-    false_alarms, hits, _ = roc_curve(labels, scores)
+def correlation(one: np.ndarray, other: np.ndarray) -> float:
+    return float(resampled_correlation(one, other, np.ones((1, len(one))))[0])
+
+
+def resampled_correlation(one: np.ndarray, other: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Pearson's. It is zero where either does not vary."""
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    x, y = (values - (shares @ values)[:, None] for values in (one, other))
+    spreads = np.sqrt((shares * x**2).sum(axis=1) * (shares * y**2).sum(axis=1))
+    return (shares * x * y).sum(axis=1) / np.maximum(spreads, 1e-12)
+
+
+def mean(values: np.ndarray, groups: np.ndarray) -> Estimate:
+    weights = resamples(groups)
+    return bootstrapped(values.mean(), weights @ values / weights.sum(axis=1))
+
+
+def balanced_accuracy(predicted: np.ndarray, labels: np.ndarray) -> float:
+    # It warns of a predicted class that no one has, as at a site with one group.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return float(balanced_accuracy_score(labels, predicted))
+
+
+def rate(correct: np.ndarray, groups: np.ndarray) -> Estimate:
+    """With Wilson's interval, for as many trials as there are groups."""
+    share, count = correct.mean(), len(set(groups))
+    low, high = interval(np.arange(count) < round(share * count))
+    return Estimate(value=share, low=min(low, share), high=max(high, share))
+
+
+def mean_rate(rates: Sequence[Estimate]) -> Estimate:
+    """The rates' intervals combine as independent errors do."""
+    values, lows, highs = np.array([(r.value, r.low, r.high) for r in rates]).T
+    below, above = (np.linalg.norm(values - ends) / len(rates) for ends in (lows, highs))
+    return Estimate(value=values.mean(), low=values.mean() - below, high=values.mean() + above)
+
+
+def predictive_value(hits: Estimate, rejections: Estimate, prevalence: float) -> Estimate | None:
+    """The positive one from sensitivity and specificity; the negative one with those exchanged
+    and 1 - prevalence. Its ends come from both rates' ends, so the interval is on the wide side.
+
+    None if no one was given that answer.
+    """
+
+    def at(end: str) -> float:
+        right = getattr(hits, end) * prevalence
+        wrong = (1 - getattr(rejections, end)) * (1 - prevalence)
+        return right / max(right + wrong, 1e-12)
+
+    if hits.value == 0 and rejections.value == 1:
+        return None
+    return Estimate(value=at("value"), low=at("low"), high=at("high"))
+
+
+def roc(scores: np.ndarray, positive: np.ndarray) -> list[tuple[float, float]]:
+    false_alarms, hits, _ = roc_curve(positive, scores)
     return list(zip(false_alarms.round(4).tolist(), hits.round(4).tolist(), strict=True))
-
-
-def _resamples(labels: np.ndarray, groups: np.ndarray) -> Iterator[np.ndarray]:
-    random, count = np.random.default_rng(0), groups.max() + 1
-    for _ in range(_RESAMPLES):
-        draws = np.bincount(random.integers(count, size=count), minlength=count)
-        rows = np.repeat(np.arange(len(labels)), draws[groups])
-        if 0 < labels[rows].sum() < len(rows):
-            yield rows
-
-
-def _wilson(share: float, count: int) -> Estimate:
-    middle = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
-    reach = (
-        _Z * np.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2) / (1 + _Z**2 / count)
-    )
-    return Estimate(value=share, low=max(middle - reach, 0), high=min(middle + reach, 1))

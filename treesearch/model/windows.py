@@ -1,6 +1,7 @@
 """From a scene of any length to windows that tell nothing of body size or camera position."""
 
 import warnings
+from itertools import combinations
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from treesearch.data.cleaning.people import presence
 from treesearch.data.layout import Layout
 from treesearch.model.preprocessing import STORED_FRAMES, prepare
 
-# How far apart two people are put, in bones.
+# How far apart two people are put, in mean bone lengths.
 _APART = 5.0
 _MOST_BONES = 40
 
@@ -20,16 +21,19 @@ def window_count(frames: int, length: float) -> int:
     return max(1, round(frames / max(length, 1)))
 
 
-def cut_windows(clip: np.ndarray, length: float) -> list[np.ndarray]:
+def window_spans(clip: np.ndarray, length: float) -> list[slice]:
     """Equal parts of about `length` frames, in which the first person is mostly seen."""
-    parts = np.array_split(clip, window_count(len(clip), length))
-    shares = np.array([presence(part)[:, 0].mean() for part in parts])
-    return [part for part, seen in zip(parts, shares, strict=True) if seen >= shares.max() / 2]
+    parts = np.array_split(np.arange(len(clip)), window_count(len(clip), length))
+    spans = [slice(part[0], part[-1] + 1) for part in parts]
+    shares = np.array([presence(clip[span])[:, 0].mean() for span in spans])
+    return [span for span, seen in zip(spans, shares, strict=True) if seen >= shares.max() / 2]
 
 
-def prepare_windows(windows: list[np.ndarray], layout: Layout, people: int) -> np.ndarray:
-    standard = (_standardized(window, layout) for window in windows)
-    return prepare(standard, len(windows), layout, people, STORED_FRAMES)
+def prepare_windows(
+    clip: np.ndarray, spans: list[slice], layout: Layout, people: int
+) -> np.ndarray:
+    standard = (_standardized(clip[span], layout) for span in spans)
+    return prepare(standard, len(spans), layout, people, STORED_FRAMES)
 
 
 def bone_lengths(clip: np.ndarray, layout: Layout) -> np.ndarray:
@@ -47,7 +51,7 @@ def kinematics(windows: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     neither size, proportions, heading nor handedness shows.
     """
     first = torch.from_numpy(windows[:, ::2, 0]).float()
-    bones = torch.tensor(skeleton.bones[:: -(-len(skeleton.bones) // _MOST_BONES)])
+    bones = torch.tensor(skeleton.bones)[_measured_bones(skeleton)]
     one, other = torch.triu_indices(len(bones), len(bones), 1)
 
     def statistics(points: torch.Tensor) -> torch.Tensor:
@@ -62,8 +66,24 @@ def kinematics(windows: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     return torch.cat([(own + mirrored) / 2, (own - mirrored).abs()], dim=1).numpy()
 
 
+def kinematic_features(skeleton: Skeleton) -> list[tuple[str, tuple[int, ...]]]:
+    """For each column of `kinematics`: what it measures, and of which of the skeleton's bones."""
+    bones = _measured_bones(skeleton)
+    measures: list[tuple[str, tuple[int, ...]]] = [
+        *(("mean alignment", pair) for pair in combinations(bones, 2)),
+        *(("variation in alignment", pair) for pair in combinations(bones, 2)),
+        *(("turning speed", (bone,)) for bone in bones),
+    ]
+    return measures + [(f"left-right difference in {what}", of) for what, of in measures]
+
+
+def _measured_bones(skeleton: Skeleton) -> list[int]:
+    return list(range(0, len(skeleton.bones), -(-len(skeleton.bones) // _MOST_BONES)))
+
+
 def _standardized(window: np.ndarray, layout: Layout) -> np.ndarray:
-    """Each person at one size and in a fixed place: beside an adult, a child would show."""
+    """Each person at one size and in a fixed place. Scaled together, a child beside an adult
+    would still give their size away."""
     points = window[..., : layout.dimensions]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         sizes = np.nanmean(bone_lengths(window, layout), axis=1)

@@ -44,9 +44,12 @@ def test_the_summary_and_the_report_show_the_confounds_and_claim_no_diagnosis(wo
 
 
 def test_the_model_gives_one_answer_for_each_participant(workspace, manifest, model):
-    found = treesearch.predict(model, "manifest", manifest, workspace=workspace.root)
-    answers = {(row["clip"].partition("@")[0], row["probability"]) for row in found["predictions"]}
-    assert (len(found["predictions"]), len(answers)) == (60, 20) and "no diagnosis" in found["use"]
+    found = treesearch.predict(model, "manifest", manifest, explain=True, workspace=workspace.root)
+    rows = found["predictions"]
+    assert [row["clip"] for row in rows] == [f"participant{n:03}" for n in range(1, 21)]
+    assert all(len(row["clips"]) == 3 for row in rows) and "no diagnosis" in found["use"]
+    assert all((row["positive_probability"] > 0.5) == (row["label"] == "ASD") for row in rows)
+    assert ">" not in rows[0]["path"] and rows[0]["path"].startswith("P(ASD) = ")
 
 
 def test_participants_and_paths_stay_out_of_mlflow(workspace, manifest, model):
@@ -60,3 +63,12 @@ def test_participants_and_paths_stay_out_of_mlflow(workspace, manifest, model):
         ), path
     scores = SearchFolder(workspace, "study.iam").results(1) / "participants.csv"
     assert len(list(csv.DictReader(scores.read_text("utf-8-sig").splitlines()))) == 20
+
+
+def test_the_demo_names_the_command_that_takes_the_flag_it_advises(tmp_path, manifest):
+    layout = manifest.with_name("layout.yaml")
+    treesearch.import_dataset(
+        "manifest", manifest, name="demo-ados", layout=layout, workspace=tmp_path
+    )
+    with pytest.raises(treesearch.UserError, match=r"(?s)--replace.*treesearch import manifest"):
+        treesearch.demo(ados=True, workspace=tmp_path)

@@ -1,0 +1,84 @@
+"""Where in the body a node finds the outcome. Only nodes that beat chance are asked."""
+
+from typing import Any
+
+import numpy as np
+
+from treesearch.cohort.columns import participant_means
+from treesearch.cohort.edges import edge_contributions
+from treesearch.cohort.outer_fold import OuterFold
+from treesearch.data.layout import Layout
+from treesearch.evaluation.statistics import correlation
+from treesearch.model.preprocessing import skeleton_of
+from treesearch.model.windows import kinematic_features
+from treesearch.workspace.cohort_result import BoneFigure, EdgeFigure, FeatureShare, StickFigure
+
+_LISTED_FEATURES = 6
+
+
+def bone_figure(last: OuterFold, name: str) -> BoneFigure:
+    """Split the covariance between the node's score and the outcome exactly among its features.
+
+    Each model's weights meet only the participants that it left out, so a feature that merely
+    fits noise gets a share near zero. A feature's share is divided between its bones.
+    """
+    cohort, windows, node = last.cohort, last.windows, last.nodes[name]
+    layout, skeleton = cohort.dataset.layout, skeleton_of(cohort.dataset.layout, 1)
+    assert windows.kinematics is not None
+    partition, targets = cohort.partition, cohort.endpoint.targets.astype(float)
+    features = participant_means(cohort.participant_of, windows.clip_means(windows.kinematics))
+    inside, parts = ~partition.external, np.zeros(features.shape[1])
+    for pair in partition.pairs:
+        held = partition.scored(pair)
+        covariances = features[held].T @ (targets[held] - targets[held].mean(axis=0))
+        parts += (node.linear[pair][:-1] * covariances).sum(axis=1)
+    shares = parts / max(parts.sum(), 1e-12)
+    described, by_bone = kinematic_features(skeleton), np.zeros(len(skeleton.bones))
+    for share, (_, bones) in zip(shares, described, strict=True):
+        by_bone[list(bones)] += share / len(bones)
+
+    classes = cohort.endpoint.classes[-targets.shape[1] :]
+    names = ["–".join(layout.joints[joint] for joint in bone) for bone in layout.bones]
+    # A feature and its mirror image are one and the same number.
+    twins = np.unique(shares.round(9), return_index=True, return_counts=True)
+    listed = []
+    for share, column, count in sorted(zip(*twins, strict=True), key=lambda t: -t[0] * t[2]):
+        what, bones = described[column]
+        each = [correlation(features[inside, column], own) for own in targets[inside].T]
+        strongest = int(np.abs(each).argmax())
+        listed.append(
+            FeatureShare(
+                feature=f"{what} of {' and '.join(names[bone] for bone in bones)}",
+                share=round(share * count, 4),
+                correlation=round(each[strongest], 3),
+                towards=classes[strongest],
+            )
+        )
+        if len(listed) == _LISTED_FEATURES:
+            break
+    return BoneFigure(**_shape(layout), shares=by_bone.round(4).tolist(), features=listed)
+
+
+def edge_figure(last: OuterFold, name: str, body: Layout) -> EdgeFigure | None:
+    """`body` is the layout that the node's networks see. None where there are more than two
+    classes, or the backbone has no graph."""
+    cohort, windows, dataset = last.cohort, last.windows, last.cohort.dataset
+    if cohort.endpoint.width > 1:
+        return None
+    skeleton = skeleton_of(dataset.layout, dataset.people)
+    networks = [part.network(skeleton) for part in last.nodes[name].saved.networks]
+    alike = [n for n in networks if n.architecture.graph == networks[0].architecture.graph]
+    people = cohort.participant_of[windows.clip_of[windows.sample_rows]]
+    contribution = edge_contributions(alike, windows.sample, cohort.endpoint.labels[people])
+    if not contribution.any():
+        return None
+    second = "other person" if dataset.people == 2 else "mirror image"
+    return EdgeFigure(
+        **_shape(body),
+        second_person=second if len(contribution) > len(body.joints) else "",
+        contribution=contribution.astype(float).round(3).tolist(),
+    )
+
+
+def _shape(layout: Layout) -> dict[str, Any]:
+    return {key: getattr(layout, key) for key in StickFigure.model_fields}
