@@ -19,12 +19,8 @@ _FILE = "range.json"
 _FRAMES = 16
 _BATCH_CLIPS = 256
 
-# How far beyond the usual training clips the limits lie. They leave room for other people,
-# cameras and frame rates, also when there were only a few dozen training clips.
-_SHORTER, _LONGER, _STILLER = 5.0, 5.0, 3.0
-_MORE_UNSEEN = 0.2
-_MORE_TILT, _LEAST_TILT = 40.0, 65.0
-_MORE_MISFIT, _LEAST_MISFIT = 2.5, 0.12
+# However alike the training clips are, another camera or tracker may differ by this much.
+_LEAST_UNSEEN, _LEAST_TILT, _LEAST_MISFIT = 0.2, 65.0, 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +48,10 @@ class _Measures:
         return np.fmin.reduce(degrees, axis=1)
 
     def misfit(self, usual_bones: np.ndarray) -> np.ndarray:
-        """(clips,): by how much the mean bone is outside its usual lengths."""
+        """(clips,): the root mean square of how far bones are outside their usual lengths."""
         shortest, longest = usual_bones
         excess = np.maximum(shortest - self.bones, self.bones - longest).clip(min=0)
-        return np.fmin.reduce(np.nanmean(excess, axis=2), axis=1)
+        return np.fmin.reduce(np.sqrt(np.nanmean(excess**2, axis=2)), axis=1)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,7 +73,11 @@ class TrainingRange:
     def of(
         cls, clips: Iterable[np.ndarray], labels: Sequence[str], layout: Layout, windowed: bool
     ) -> "TrainingRange":
-        """A `windowed` model cuts clips up itself, so that none is too long for it."""
+        """The limits lie well beyond the usual clips, and further the fewer clips there are.
+
+        A `windowed` model cuts clips up itself, so that none is too long for it.
+        """
+        doubt = 100 / len(labels)
         names = np.array(labels)
         classes = {name: names == name for name in dict.fromkeys(labels)}
 
@@ -91,17 +91,19 @@ class TrainingRange:
             heights = np.nan_to_num(np.nanmean(seen.poses[..., 1], axis=(0, 1)))
             bones = np.nanquantile(seen.bones, (0.1, 0.9), axis=(0, 1)).reshape(2, -1)
             shortest, longest = usual(seen.frames)
-            unseen = usual(seen.unseen)[1]
+            tilts = seen.tilt(heights)
+            steepest = usual(tilts)[1]
+            tilt = steepest + 20 + (0.25 + doubt) * (steepest - float(np.nanmedian(tilts)))
             return cls(
                 class_frames={n: float(np.median(seen.frames[own])) for n, own in classes.items()},
                 heights=heights.tolist(),
                 usual_bones=bones.tolist(),
-                least_frames=int(max(shortest / _SHORTER, min(shortest, 2))),
-                most_frames=None if windowed else int(longest * _LONGER),
-                least_motion=usual(seen.motion)[0] / _STILLER,
-                most_unseen=1.5 * unseen + _MORE_UNSEEN,
-                most_tilt=max(usual(seen.tilt(heights))[1] + _MORE_TILT, _LEAST_TILT),
-                most_misfit=max(usual(seen.misfit(bones))[1] * _MORE_MISFIT, _LEAST_MISFIT),
+                least_frames=int(max(shortest / (4 + doubt), min(shortest, 2))),
+                most_frames=None if windowed else int(longest * (4 + doubt)),
+                least_motion=usual(seen.motion)[0] / (2.2 + 2 * doubt),
+                most_unseen=usual(seen.unseen)[1] * (1.25 + doubt) + _LEAST_UNSEEN,
+                most_tilt=max(tilt, _LEAST_TILT),
+                most_misfit=max(usual(seen.misfit(bones))[1] * 1.5 * (1 + doubt), _LEAST_MISFIT),
             )
 
     def objections(self, clips: Sequence[np.ndarray], layout: Layout) -> list[str]:
@@ -144,7 +146,7 @@ class TrainingRange:
             return (
                 f"The body is {tilt:.0f} degrees from upright, which it never was in training. "
                 f"The model takes {layout.up} as the axis that points up. If another does, "
-                "declare it as `up` in a --layout file."
+                "declare it with --layout: as `up` in the file, or as in ntu25:z or ntu25:-y."
             )
         if motion < self.least_motion:
             return (
