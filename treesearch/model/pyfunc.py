@@ -1,36 +1,96 @@
 """What `mlflow.pyfunc.load_model` calls for a registered tree."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import Array, Map
 
-from treesearch.data.cleaning.raw_clips import clean_clip
+from treesearch.data.cleaning.raw_clips import LayoutMismatch, clean_clip
 from treesearch.errors import UserError
-from treesearch.model.cohort_model import CohortModel, load_any
-from treesearch.model.tree_model import TreeModel
+from treesearch.model.answers import Prediction
+from treesearch.model.checked_model import CheckedModel, cleaned_or_reason
+
+_COLUMNS: dict[str, Any] = {
+    "label": DataType.string,
+    "probability": DataType.double,
+    "path": DataType.string,
+    "probabilities": Map(DataType.double),
+    "cost": DataType.double,
+    "answer": Array(DataType.string),
+    "reason": DataType.string,
+}
+# An input schema would hold callers to one type of number and one count of axes, and bar lists.
+SIGNATURE = ModelSignature(
+    outputs=Schema([ColSpec(kind, name, required=False) for name, kind in _COLUMNS.items()]),
+    params=ParamSchema(
+        [ParamSpec("accuracy", "double", None), ParamSpec("check", "boolean", True)]
+    ),
+)
 
 
-class TreeClassifier:
-    def __init__(self, model: TreeModel | CohortModel) -> None:
-        self._model = model
+class ServedTree:
+    def __init__(self, checked: CheckedModel) -> None:
+        self._checked = checked
 
-    def predict(self, model_input: np.ndarray, params: Any = None) -> pd.DataFrame:
-        """Classify (clips, frames, people, joints, axes), or an object array of single clips.
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """A row for each clip. That of a clip which was skipped has only a `reason`.
 
         Frames with nobody in them are dropped from a clip's ends, so zeros or NaN can pad it.
         """
-        clips = []
-        for number, clip in enumerate(model_input):
-            try:
-                clips.append(clean_clip(clip, self._model.layout, self._model.main_person))
-            except UserError as error:
-                raise MlflowException.invalid_parameter_value(f"Clip {number}: {error}") from None
-        rows = [(p.label, p.probability, p.explanation) for p in self._model.predict(clips)]
-        return pd.DataFrame(rows, columns=["label", "probability", "path"])
+        params = params or {}
+        checked = replace(self._checked, check=params.get("check") is not False)
+        try:
+            found = checked.predict(self._cleaned(model_input), params.get("accuracy"))
+        except UserError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        table = pd.DataFrame(map(_row, found), columns=list(_COLUMNS), dtype=object)
+        # A column with gaps keeps them as None, because JSON has no NaN.
+        whole = table.columns[table.notna().all()]
+        return table.assign(**table[whole].infer_objects())
+
+    def _cleaned(self, model_input: Any) -> list[np.ndarray | str]:
+        """Each clip or what is wrong with it. A request without one sound clip is an error."""
+        model = self._checked.model
+        clean = partial(clean_clip, layout=model.layout, main=model.main_person)
+        try:
+            clips = [cleaned_or_reason(clean, clip) for clip in _each_clip(model_input)]
+        except LayoutMismatch as error:
+            raise UserError(f"A clip does not match the model. {error}") from None
+        if clips and all(isinstance(clip, str) for clip in clips):
+            raise UserError(f"Clip 0: {clips[0]}")
+        return clips
 
 
-def _load_pyfunc(data_path: str) -> TreeClassifier:
-    return TreeClassifier(load_any(Path(data_path)))
+def _each_clip(given: Any) -> Iterator[np.ndarray]:
+    """An array of three axes is one clip, and one of four holds clips of one person each."""
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+        given = given.iloc[:, 0]
+    try:
+        clips = given.values() if isinstance(given, Mapping) else given
+        for clip in [given] if getattr(given, "ndim", 0) == 3 else clips:
+            # JSON's null becomes NaN.
+            yield np.asarray(clip, np.float32)
+    except (TypeError, ValueError):
+        raise UserError(
+            "Give an array, list or dict of clips, each an array of numbers that is shaped "
+            "(frames, people, joints, axes) or (frames, joints, axes)."
+        ) from None
+
+
+def _row(found: Prediction | str) -> list[Any]:
+    if isinstance(found, str):
+        return [*[None] * (len(_COLUMNS) - 1), found]
+    given = (found.label, found.probability, found.explanation, found.probabilities)
+    return [*given, found.cost, found.answer, None]
+
+
+def _load_pyfunc(data_path: str) -> ServedTree:
+    return ServedTree(CheckedModel.load(Path(data_path)))

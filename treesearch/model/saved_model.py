@@ -46,17 +46,22 @@ class SavedModel(ABC):
         """`first` if the order of two people in a clip matters to the model."""
 
     @abstractmethod
-    def predict(self, clips: Sequence[np.ndarray]) -> list[Prediction]:
-        """One prediction for each clip. The clips have been through `clean_clip`."""
+    def predict(
+        self, clips: Sequence[np.ndarray], accuracy: float | None = None
+    ) -> list[Prediction]:
+        """One prediction for each clip. The clips have been through `clean_clip`. With an
+        `accuracy`, each also has an `answer` that is right about that often."""
 
-    def predict_named(self, clips: Iterable[NamedClip]) -> Iterator[NamedPrediction]:
+    def predict_named(
+        self, clips: Iterable[NamedClip], accuracy: float | None = None
+    ) -> Iterator[NamedPrediction]:
         """One prediction for each `unit`, without holding all the clips in memory."""
-        for batch in _batches(clips):
-            found = self.predict([clip.keypoints for clip in batch])
+        for batch in batches(clips):
+            found = self.predict([clip.keypoints for clip in batch], *filter(None, [accuracy]))
             yield from map(NamedPrediction, (clip.name for clip in batch), found)
 
 
-def _batches(clips: Iterable[NamedClip]) -> Iterator[list[NamedClip]]:
+def batches(clips: Iterable[NamedClip]) -> Iterator[list[NamedClip]]:
     batch: list[NamedClip] = []
     frames = 0
     for clip in clips:

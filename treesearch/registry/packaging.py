@@ -8,11 +8,10 @@ from pathlib import Path
 
 import mlflow.pyfunc
 import numpy as np
-from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema, TensorSpec
 
 from trainables.job import digest
 from treesearch.data.layout import Layout
+from treesearch.model.pyfunc import SIGNATURE
 
 _LOADER = "treesearch.model.pyfunc"
 _OWN_IMPORT = re.compile(r"^from ((?:treesearch|trainables|search_spaces)\.[\w.]+) import", re.M)
@@ -23,16 +22,6 @@ _EXAMPLE_FRAMES = 4
 def write_package(tree: Path, layout: Layout, card: str, target: Path) -> None:
     """`tree` is a saved `TreeModel`. The package carries the code that prediction needs."""
     joints, axes = len(layout.joints), len(layout.axes)
-    signature = ModelSignature(
-        Schema([TensorSpec(np.dtype(np.float32), (-1, -1, -1, joints, axes))]),
-        Schema(
-            [
-                ColSpec("string", "label"),
-                ColSpec("double", "probability"),
-                ColSpec("string", "path"),
-            ]
-        ),
-    )
     # Random numbers: never anyone's clip.
     example = np.random.default_rng(0).uniform(0.5, 1, (1, _EXAMPLE_FRAMES, 1, joints, axes))
     with tempfile.TemporaryDirectory() as scratch:
@@ -42,7 +31,7 @@ def write_package(tree: Path, layout: Layout, card: str, target: Path) -> None:
             loader_module=f"{code.name}.{_LOADER}",
             data_path=str(tree),
             code_paths=[str(code)],
-            signature=signature,
+            signature=SIGNATURE,
             input_example=example.round(2).astype(np.float32),
             # Without its local part, such as +cpu, a version is on PyPI.
             pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS],

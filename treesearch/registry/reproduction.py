@@ -24,7 +24,8 @@ saved = np.load(sample)
 clips = np.empty(len(saved["labels"]), object)
 for number in range(len(clips)):
     clips[number] = saved[f"clip{number}"]
-table = mlflow.pyfunc.load_model(package).predict(clips)
+# Unchecked, since the search labelled even a clip that is unlike its training clips.
+table = mlflow.pyfunc.load_model(package).predict(clips, params={"check": False})
 np.savez(answers, labels=table["label"].to_numpy(str), confidence=table["probability"].to_numpy())
 """
 
