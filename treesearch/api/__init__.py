@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from treesearch.api.datasets import import_dataset as import_dataset
     from treesearch.api.datasets import inspect_dataset as inspect_dataset
     from treesearch.api.demonstration import demo as demo
+    from treesearch.api.estimator import TreeClassifier as TreeClassifier
+    from treesearch.api.evaluation import evaluate as evaluate
     from treesearch.api.housekeeping import clean as clean
     from treesearch.api.prediction import predict as predict
     from treesearch.api.reports import report as report
@@ -35,6 +37,8 @@ HOMES = {
     "promote": "treesearch.registry.promotion",
     "rollback": "treesearch.registry.promotion",
     "predict": "treesearch.api.prediction",
+    "evaluate": "treesearch.api.evaluation",
+    "TreeClassifier": "treesearch.api.estimator",
 }
 
 

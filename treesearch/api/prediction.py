@@ -1,103 +1,89 @@
-"""Classifies files of clips with a registered tree."""
+"""`predict`: a model's label for each clip, or its timeline of each recording."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from treesearch.data.cleaning.people import MAIN_PERSON
-from treesearch.data.clips import Clip, Skipped
-from treesearch.data.readers import read_for_prediction
-from treesearch.data.readers.times import frame_rate
+from treesearch.api.classification import classified, default_order, notice
+from treesearch.api.timelines import timelines
+from treesearch.data.layout import Layout
+from treesearch.data.readers import open_for_model
 from treesearch.errors import UserError
-from treesearch.model.answers import Prediction
-from treesearch.model.cohort_model import CohortModel
-from treesearch.model.tree_model import TreeModel
-from treesearch.registry.loading import load_model
-from treesearch.workspace import Workspace
-from treesearch.workspace.result import RESEARCH_ONLY
-
-_BATCH_FRAMES = 100_000
+from treesearch.model.checked_model import CheckedModel
+from treesearch.model.saved_model import NamedPrediction
+from treesearch.registry.loading import model_files
+from treesearch.workspace import Where, Workspace
+from treesearch.workspace.outputs import as_csv, write_output
 
 
 def predict(
-    model_uri: str,
+    model_uri: str | Path,
     format: str,
-    source: str | Path,
+    source: Any,
     *,
     explain: bool = False,
-    workspace: str | Path | None = None,
+    accuracy: float | None = None,
+    timeline: bool = False,
+    layout: str | Path | Layout | None = None,
+    fps: float | None = None,
+    size: str | None = None,
+    check: bool = True,
+    csv: str | Path | None = None,
+    boris: str | Path | None = None,
+    plot: str | Path | None = None,
+    workspace: Where = None,
 ) -> dict[str, Any]:
-    """Classify each clip of `source`. `model_uri` is `models:/NAME@ALIAS`, `models:/NAME/VERSION`
-    or a model's folder. With `explain`, each prediction has its path through the tree."""
-    model = load_model(model_uri, Workspace.locate(workspace))
-    study = isinstance(model, CohortModel)
-    skipped: list[dict[str, str]] = []
+    """Classify each clip of `source`: a path in `format`, or arrays or a DataFrame.
 
-    def usable() -> Iterator[Clip]:
-        # Where it is the order that is classified, the files' own is meant.
-        default = "" if study else model.main_person
-        for clip in read_for_prediction(format, source, model.layout, default):
-            if isinstance(clip, Clip) and not _has_order(clip, model):
-                clip = Skipped(clip.id, f"This model needs a {MAIN_PERSON} column in a manifest.")
-            if isinstance(clip, Skipped):
-                skipped.append({"clip": clip.clip, "reason": clip.reason})
-            else:
-                yield clip
+    `model_uri` is `models:/NAME@ALIAS`, `models:/NAME/VERSION` or a model's folder. `explain` adds
+    each clip's path through the tree. `accuracy` adds an `answer`, which holds as many classes as
+    it takes to be right that often. `layout` is the source's own, if it is not the model's. With
+    `check`, a clip that is unlike all training clips is skipped.
 
-    found = _pooled(model, usable()) if isinstance(model, CohortModel) else _each(model, usable())
-    predictions = [
-        {"clip": clip, "label": own.label, "probability": own.probability}
-        | ({"path": own.explanation} if explain else {})
-        for clip, own in found
+    With `timeline`, each clip is an untrimmed recording, and the result holds its `segments`.
+    `csv`, and for a timeline `boris` and `plot`, name files to write.
+    """
+    if timeline and (explain or accuracy is not None):
+        raise UserError("--explain and --accuracy are for clips. Leave them out of a --timeline.")
+    if (boris or plot) and not timeline:
+        raise UserError("--boris and --plot write a timeline. Add --timeline.")
+    with model_files(str(model_uri), Workspace.locate(workspace)) as folder:
+        checked = CheckedModel.load(folder, check)
+    model = checked.model
+    reading: dict[str, Any] = {"main_person": default_order(model), "fps": fps, "size": size or ""}
+    opened = open_for_model(format, source, model.layout, layout, **reading)
+    if timeline:
+        return timelines(checked, opened, fps, csv, boris, plot)
+    found, skipped = classified(checked, opened.clips, accuracy)
+    predictions = [_described(each, explain) for each in found]
+    if csv:
+        write_output(csv, as_csv(_table(predictions, skipped)))
+    return {"predictions": predictions, "skipped": skipped} | notice(model)
+
+
+def _described(found: NamedPrediction, explain: bool) -> dict[str, Any]:
+    own = found.prediction
+    row = {
+        "clip": found.name,
+        "label": own.label,
+        "probability": own.probability,
+        "cost": own.cost,
+        "answer": own.answer,
+        "path": own.explanation if explain else None,
+        "probabilities": own.probabilities,
+    }
+    return {key: value for key, value in row.items() if value is not None} | dict(found.details)
+
+
+def _table(predictions: list[dict[str, Any]], skipped: list[dict[str, str]]) -> list[dict]:
+    """A row for each clip. That of a skipped clip has only its reason."""
+    rows = [
+        {
+            key: " | ".join(value) if isinstance(value, list) else value
+            for key, value in row.items()
+            if key != "probabilities"
+        }
+        | {f"p({name})": chance for name, chance in row["probabilities"].items()}
+        for row in predictions
     ]
-    if not predictions:
-        reason = f" {skipped[0]['clip']}: {skipped[0]['reason']}" if skipped else ""
-        raise UserError(f"{source} holds no clip that can be used.{reason}")
-    return {"predictions": predictions, "skipped": skipped} | (
-        {"use": RESEARCH_ONLY} if study else {}
-    )
-
-
-def _has_order(clip: Clip, model: TreeModel | CohortModel) -> bool:
-    return (
-        not model.main_person
-        or clip.keypoints.shape[1] == 1
-        or bool(clip.columns.get(MAIN_PERSON))
-    )
-
-
-def _each(model: TreeModel, clips: Iterable[Clip]) -> Iterator[tuple[str, Prediction]]:
-    for batch in _batches(clips):
-        found = model.predict([clip.keypoints for clip in batch])
-        yield from zip((clip.id for clip in batch), found, strict=True)
-
-
-def _pooled(model: CohortModel, clips: Iterable[Clip]) -> Iterator[tuple[str, Prediction]]:
-    """Each clip gets its participant's prediction. One without a subject stands alone."""
-    numbers: dict[tuple[str, str], int] = {}
-    ids, totals, people, scenes = [], [], [], []
-    for clip in clips:
-        fps = clip.columns.get("fps")
-        ids.append(clip.id)
-        totals.append(model.totals(clip.keypoints, frame_rate(fps) if fps else None))
-        people.append(
-            numbers.setdefault((clip.subject, "" if clip.subject else clip.id), len(numbers))
-        )
-        scenes.append(clip.columns.get("scene", "").strip())
-    if ids:
-        found = model.conclude(np.array(totals), np.array(people), scenes)
-        yield from zip(ids, (found[person] for person in people), strict=True)
-
-
-def _batches(clips: Iterable[Clip]) -> Iterator[list[Clip]]:
-    batch: list[Clip] = []
-    frames = 0
-    for clip in clips:
-        batch.append(clip)
-        frames += len(clip.keypoints)
-        if frames >= _BATCH_FRAMES:
-            yield batch
-            batch, frames = [], 0
-    yield batch
+    blank = dict.fromkeys([*rows[0], "reason"], "")
+    return [blank | row for row in (*rows, *skipped)]

@@ -11,6 +11,7 @@ from treesearch.cli import (
     cluster_commands,
     data_commands,
     model_commands,
+    prediction_commands,
     result_commands,
     search_commands,
 )
@@ -23,7 +24,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (data_commands, search_commands, cluster_commands, result_commands, model_commands):
+for module in (
+    data_commands,
+    search_commands,
+    cluster_commands,
+    result_commands,
+    model_commands,
+    prediction_commands,
+):
     app.add_typer(module.commands)
 
 

@@ -1,7 +1,5 @@
-"""The commands that register trees and predict with them."""
+"""The commands that register trees."""
 
-import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -51,41 +49,7 @@ def rollback(
     )
 
 
-@commands.command()
-def predict(
-    model_uri: Annotated[str, typer.Argument(help="Such as models:/actions@champion.")],
-    format: Annotated[
-        str, typer.Argument(help="As for import; or npy, openpose, alphapose, mediapipe or poses.")
-    ],
-    source: Annotated[Path, typer.Argument(help="A file or folder of clips; no labels needed.")],
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Show each clip's path through the tree.")
-    ] = False,
-    workspace: WorkspaceOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Classify clips with a registered tree."""
-    respond(
-        lambda: treesearch.predict(
-            model_uri, format, source, explain=explain, workspace=workspace
-        ),
-        _show_predictions,
-        as_json,
-    )
-
-
 def _show_version(console: Console, facts: Facts) -> None:
     console.print(
         f"{facts['model_uri']} is version {facts['version']}, from the search {facts['search']}."
     )
-
-
-def _show_predictions(_: Console, facts: Facts) -> None:
-    # Not through the console, which would turn the tabs into spaces.
-    for row in facts["predictions"]:
-        cells = (row["clip"], row["label"], f"{row['probability']:.3f}", row.get("path"))
-        print("\t".join(filter(None, cells)))
-    if "use" in facts:
-        print(facts["use"], file=sys.stderr)
-    for row in facts["skipped"]:
-        print(f"Skipped {row['clip']}: {row['reason']}", file=sys.stderr)
