@@ -10,7 +10,6 @@ import inspect
 import os
 import sys
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import torch
@@ -73,14 +72,24 @@ class SourceCode:
     revision: str
 
 
-@cache
+_sources: dict[str, SourceCode] = {}
+
+
 def source_code(reference: str) -> SourceCode:
+    """As it was when this process first asked, which is what it has imported."""
+    if reference in _sources:
+        return _sources[reference]
     module_class(reference)
     top = sys.modules[reference.partition(":")[0].partition(".")[0]]
     root = Path(next(iter(getattr(top, "__path__", [top.__file__]))))
     files = sorted(root.rglob("*.py")) if root.is_dir() else [root]
     revision = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]
-    return SourceCode(root.parent, tuple(f.relative_to(root.parent) for f in files), revision)
+    relative = tuple(file.relative_to(root.parent) for file in files)
+    return _sources.setdefault(reference, SourceCode(root.parent, relative, revision))
+
+
+def imported_sources() -> list[SourceCode]:
+    return list(_sources.values())
 
 
 class CustomNetwork(Network):

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import ray
 
 from trainables.allocator import ALLOCATOR_VARIABLES
+from trainables.backbones.custom import imported_sources
 from treesearch.cluster.embedded import running_ray
 from treesearch.errors import UserError
 
@@ -24,21 +25,28 @@ TOKEN_ADVICE = (
 )
 _PACKAGES = ("treesearch", "search_spaces", "trainables", "dashboards")
 _OWN_FILES = ("**/*.py", "presets/*.yaml", "attribute_tables/*.csv", "templates/*")
+_INSTALLED = ("site-packages", "dist-packages")
 _CONNECT_SECONDS = 5
 
 
 @contextmanager
 def product_environment(variables: dict[str, str] | None = None) -> Iterator[dict[str, Any]]:
-    """A runtime environment with a copy of the product's own files, and no other."""
+    """A runtime environment with a copy of the product's own files, the Python files of the
+    user's backbone unless it is installed, and no other."""
+    files = {}
+    for name in _PACKAGES:
+        package = Path(str(import_module(name).__file__)).parent
+        paths = (path for pattern in _OWN_FILES for path in package.glob(pattern))
+        files |= {path.relative_to(package.parent): path for path in paths}
+    for code in imported_sources():
+        if code.folder.name not in _INSTALLED:
+            files |= {file: code.folder / file for file in code.files}
     with tempfile.TemporaryDirectory(prefix="ts-code-") as scratch:
-        for name in _PACKAGES:
-            package = Path(str(import_module(name).__file__)).parent
-            for path in (path for pattern in _OWN_FILES for path in package.glob(pattern)):
-                copy = Path(scratch, name, path.relative_to(package))
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy)
+        for relative, path in files.items():
+            Path(scratch, relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, Path(scratch, relative))
         yield {
-            "py_modules": [str(Path(scratch, name)) for name in _PACKAGES],
+            "py_modules": sorted(map(str, Path(scratch).iterdir())),
             "env_vars": ALLOCATOR_VARIABLES | (variables or {}),
         }
 

@@ -1,18 +1,23 @@
 """From the settings that Optuna chose to the jobs that workers train."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from search_spaces.hyperparameters import Settings
+from search_spaces.loader import load_spec
 from search_spaces.spec import Size, Spec
 from trainables.augmentation import Augmentation
 from trainables.graph import Skeleton
-from trainables.job import Job, Recipe
+from trainables.job import Clips, Job, Recipe
 from trainables.network import Architecture, Focus
 from trainables.objectives.ms2l import Ms2l
 from trainables.sampling import is_imbalanced
 from trainables.schedules import IamWarmup
+from treesearch.data.dataset import Dataset
 from treesearch.model.fusion import one_each
+from treesearch.search.architectures import architecture_of, first_size
 from treesearch.search.context import FoldContext
+from treesearch.search.preparation import Selection, Subsets
 from treesearch.search.transfer import Pretrained
 from treesearch.workspace.record import Plan
 
@@ -27,30 +32,38 @@ def plain_job(context: FoldContext, size: Size, steps: int) -> Job:
     """An encoder with nothing searched: what steps are timed on."""
     job = blank_job(context.spec, size, context.pretrained, steps)
     focus: Focus = "difference" if context.spec.task == "dominance" else "all"
+    job = replace(job, architecture=replace(job.architecture, focus=focus))
+    return _on_classes(job, context.clips, context.subsets, context.taxonomy.top.classes)
+
+
+def standalone_job(
+    dataset: Dataset, *, size: str, steps: int, protocol: str | None = None
+) -> tuple[Job, Clips]:
+    """For a user's own Tuner: a job that learns every class of the protocol's first fold."""
+    spec, selection = load_spec("auto", {"network.size": size}), Selection.of(dataset, protocol)
+    clips, [subsets, *_] = selection.prepared()
+    job = blank_job(spec, first_size(spec), None, steps)
+    return _on_classes(job, clips, subsets, range(len(selection.classes))), clips
+
+
+def _on_classes(job: Job, clips: Clips, subsets: Subsets, classes: Iterable[int]) -> Job:
     # For dominance, swapping the people has evened out the two labels already.
-    balanced = focus == "all" and is_imbalanced(context.labels(context.subsets.train))
+    labels = clips.labels[clips.subsets[subsets.train]]
+    balanced = job.architecture.focus != "difference" and is_imbalanced(labels)
     return replace(
         job,
-        architecture=replace(job.architecture, focus=focus),
         recipe=replace(job.recipe, balanced=balanced),
-        groups=one_each(context.taxonomy.top.classes),
-        train=context.subsets.train,
-        score=context.subsets.val,
+        groups=one_each(tuple(classes)),
+        train=subsets.train,
+        score=subsets.val,
         validate=True,
     )
 
 
 def blank_job(spec: Spec, size: Size, pretrained: Pretrained | None, steps: int) -> Job:
     """A job that has no data or classes yet."""
-    own = Architecture(
-        widths=tuple(size.widths),
-        strides=tuple(size.strides),
-        **size.model_dump(exclude={"widths", "strides", "batch_size"}),
-        streams=("joint", "pose", "bone", "velocity"),
-        pooling="joints",
-    )
     return Job(
-        architecture=pretrained.architecture if pretrained else own,
+        architecture=pretrained.architecture if pretrained else architecture_of(spec, size),
         recipe=Recipe(steps=steps, batch_size=size.batch_size, seed=spec.seed),
         groups=(),
         train="",
@@ -60,11 +73,14 @@ def blank_job(spec: Spec, size: Size, pretrained: Pretrained | None, steps: int)
 
 
 def _tuned(job: Job, settings: Settings, spec: Spec, number: int) -> Job:
-    """With a trial's settings, MS²L apart. A pretrained network keeps its inputs and pooling."""
-    architecture = replace(
-        job.architecture, face_forward=settings["network.face_forward"], graph=settings["iam.mode"]
-    )
-    if not architecture.source_body:
+    """With a trial's settings, MS²L apart.
+
+    A pretrained network keeps its inputs and pooling, and a user's module has its own.
+    """
+    architecture = replace(job.architecture, face_forward=settings["network.face_forward"])
+    if not architecture.is_custom:
+        architecture = replace(architecture, graph=settings["iam.mode"])
+    if not (architecture.is_custom or architecture.source_body):
         streams = tuple(settings["network.streams"].split("+"))
         architecture = replace(architecture, streams=streams, pooling=settings["network.pooling"])
     recipe = replace(

@@ -1,51 +1,57 @@
 """Networks from a search on another dataset, whose joints are found by name."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from search_spaces.spec import Size, Spec
+from search_spaces.tree import Split
 from trainables.graph import hops_from_center
 from trainables.job import Groups, digest
 from trainables.network import Architecture, SourceBody
 from trainables.scoring import Scores
 from trainables.trained import Report, Trained
+from treesearch.data.joint_names import namesakes
 from treesearch.data.layout import Layout
-from treesearch.data.readers.joint_columns import joint_key
 from treesearch.errors import UserError
 from treesearch.model.preprocessing import skeleton_of
 from treesearch.model.tree_model import TreeModel
+from treesearch.search.architectures import revision_of
+from treesearch.search.overlap import HeldOut, check_unseen
 from treesearch.workspace import Workspace
 from treesearch.workspace.search_folder import SearchFolder
 from treesearch.workspace.tree_result import TreeResult
 
-_SAME_PLACE = (
-    ("head", "nose"),
-    ("spineshoulder", "shouldercenter", "neck"),
-    ("spinemid", "spine", "torso"),
-    ("spinebase", "hipcenter", "midhip", "pelvis"),
-    *((f"{side}hand", f"{side}wrist") for side in ("left", "right")),
-    *((f"{side}foot", f"{side}ankle") for side in ("left", "right")),
-)
 _LEAST_MATCHED_SHARE = 1 / 3
-_SIZE_NAME = "borrowed"
+_SIZE_NAME = "borrowed"  # Stored plans name the size so.
 
 
 @dataclass(frozen=True, slots=True)
 class Pretrained:
-    """A search's first encoder, fitted to another layout."""
+    """Weights to start from: a search's first encoder, or a user's checkpoint."""
 
     architecture: Architecture
     trained: Trained
-    source: TreeModel
+    body: Layout
+    """The layout that the network sees."""
+    side_names: Mapping[Split, Sequence[str]] = field(default_factory=dict)
+    """Of the nodes of the search's tree."""
+
+    @classmethod
+    def from_search(cls, search: str, held_out: HeldOut, workspace: Workspace) -> "Pretrained":
+        """Fitted to the layout of `held_out`, which the search must not have trained on."""
+        found = load_pretrained(search, held_out.dataset.layout, workspace)
+        check_unseen(search, held_out, workspace)
+        return found
 
     @property
-    def body(self) -> Layout:
-        return self.source.body or self.source.layout
+    def source(self) -> "Pretrained":
+        return self
 
     def reference(self, name: str) -> str:
-        """For the record: it changes if the lending search is extended."""
+        """For the record: it changes if that search is extended."""
         return f"{name} ({self.trained.key[:12]})"
 
     def for_fine_tuning(self, people: int) -> "Pretrained":
@@ -54,7 +60,8 @@ class Pretrained:
         assert body
         body = replace(body, skeleton=replace(body.skeleton, people=people))
         trained = replace(self.trained, key=digest(self.trained.key, "no classes"), groups=())
-        return Pretrained(replace(self.architecture, source_body=body), trained, self.source)
+        architecture = replace(self.architecture, source_body=body)
+        return replace(self, architecture=architecture, trained=trained)
 
     def sizing(self, spec: Spec) -> Spec:
         """The spec with this network's size as its only one."""
@@ -68,27 +75,32 @@ class Pretrained:
         return spec.model_copy(update={"network": network})
 
 
-def load_pretrained(search: str, layout: Layout, workspace: Workspace) -> Pretrained:
+def load_pretrained(search: str, target: Layout, workspace: Workspace) -> Pretrained:
     folder = SearchFolder(workspace, search)
     _, result = folder.finished()
     if not isinstance(result, TreeResult):
-        raise UserError(f"The search {search} is a study. Borrow from a search of actions.")
+        raise UserError(f"The search {search} is a study. Start from a search of actions.")
     model = TreeModel.load(folder.results(result.number) / "model")
-    part, joints = model.encoders[0], matched_joints(model.body or model.layout, layout)
-    body = part.architecture.body(skeleton_of(model.layout, model.people))
-    architecture = replace(part.architecture, source_body=SourceBody(skeleton=body, joints=joints))
-    weights = {f"network.{name}": array for name, array in sorted(part.weights.items())}
-    return Pretrained(architecture, _as_trained(weights, part.groups), model)
+    if not model.encoders:
+        raise UserError(
+            f"The model of the search {search} has no network to start from. Extend that "
+            "search with a larger --budget."
+        )
+    part, layout = model.encoders[0], model.body or model.layout
+    body = SourceBody(
+        skeleton=part.architecture.body(skeleton_of(model.layout, model.people)),
+        joints=matched_joints(layout, target),
+    )
+    revision = revision_of(part.architecture.backbone)
+    architecture = replace(part.architecture, source_body=body, revision=revision)
+    return Pretrained(
+        architecture, as_trained(part.weights, part.groups), layout, model.side_names
+    )
 
 
 def matched_joints(source: Layout, target: Layout) -> tuple[tuple[int, ...], ...]:
     """For each joint of `source`: its namesake in `target`, or those of its nearest neighbours."""
-    places = {joint_key(name): number for number, name in enumerate(target.joints)}
-    matches: dict[int, int] = {}
-    for joint, key in enumerate(map(joint_key, source.joints)):
-        names = (key, *next((group for group in _SAME_PLACE if key in group), ()))
-        if found := [places[name] for name in names if name in places]:
-            matches[joint] = found[0]
+    matches = namesakes(source, target)
     if len(matches) < _LEAST_MATCHED_SHARE * len(source.joints):
         raise UserError(
             f"Only {len(matches)} joints of the layout {source} have a namesake in {target}. "
@@ -96,10 +108,13 @@ def matched_joints(source: Layout, target: Layout) -> tuple[tuple[int, ...], ...
         )
     skeleton, known = skeleton_of(source, 1), np.array(list(matches))
     hops = [hops_from_center(replace(skeleton, center=j))[known] for j in range(skeleton.joints)]
-    return tuple(tuple(matches[j] for j in known[away == away.min()]) for away in hops)
+    nearest = (known[away == away.min()] for away in hops)
+    return tuple(tuple(j for joint in joints for j in matches[joint]) for joints in nearest)
 
 
-def _as_trained(weights: dict[str, np.ndarray], groups: Groups) -> Trained:
+def as_trained(network: Mapping[str, np.ndarray], groups: Groups) -> Trained:
+    """A network's weights as the store holds them, under their hash."""
+    weights = {f"network.{name}": array for name, array in sorted(network.items())}
     nothing = np.empty((0, 0))
     return Trained(
         key=hashlib.sha256(b"".join(map(np.ndarray.tobytes, weights.values()))).hexdigest()[:32],
