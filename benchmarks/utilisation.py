@@ -12,8 +12,9 @@ import numpy as np
 import treesearch
 from benchmarks.command import real_data, timed
 from search_spaces.studies import open_storage
-from trainables.actor import Message, NodeTrainable
+from trainables.actor import WorkerTrainable
 from trainables.job import RUNGS
+from trainables.orders import Message
 from trainables.scoring import Scores
 from trainables.trained import Report, Trained
 from treesearch.api.tasks import task_type
@@ -58,7 +59,7 @@ def _search(workspace: Path, budget: str) -> dict[str, Any]:
     return {"seconds": seconds, "busy": round(facts["worker_utilisation"], 3)}
 
 
-class Sleeper(NodeTrainable):
+class Sleeper(WorkerTrainable):
     """Sleeps where a worker would train, and reports, saves and hands in as one does."""
 
     def _probe(self) -> Message:

@@ -3,9 +3,9 @@
 # PyPI's PyTorch brings its CUDA libraries, so a GPU needs only the host's driver.
 FROM python:3.11-slim
 
-# KubeRay's health probes call wget.
+# KubeRay's health probes call wget, and torch.compile needs a C compiler for Triton.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends wget \
+    && apt-get install --yes --no-install-recommends wget gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /opt/treesearch

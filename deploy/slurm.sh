@@ -28,6 +28,7 @@ HOME=$head_home ray start --head --port="$port" --include-dashboard=false --disa
 others=$((SLURM_JOB_NUM_NODES - 1))
 if ((others > 0)); then
   srun --nodes="$others" --ntasks="$others" --exclude="$SLURMD_NODENAME" --kill-on-bad-exit=0 \
+    --cpus-per-task="$SLURM_CPUS_PER_TASK" \
     ray start --address="$address" --num-cpus="$SLURM_CPUS_PER_TASK" --block &
 fi
 

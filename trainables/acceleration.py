@@ -29,6 +29,8 @@ def compile_blocks(network: Network, backend: str | Callable[..., Any] = "induct
     torch._dynamo.config.recompile_limit = _MOST_COMPILED_FORMS
     # A machine without a C compiler then trains uncompiled.
     torch._dynamo.config.suppress_errors = True
+    # Otherwise the backward pass is compiled at its first use, where errors are not suppressed.
+    torch._functorch.config.force_non_lazy_backward_lowering = True
     for block in network.hidden_layers():
         block.compile(dynamic=False, backend=backend)
 

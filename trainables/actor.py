@@ -1,13 +1,13 @@
-"""The Ray Tune Trainable that trains every network. The only module here that imports Ray."""
+"""The Ray Tune Trainables. The only module here that imports Ray."""
 
 import math
 import pickle
-import resource
+import sys
 import time
-import traceback
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, TypeVar
 
 import ray
 import torch
@@ -15,63 +15,63 @@ from ray import tune
 
 from trainables.backbones.custom import trust
 from trainables.job import RUNGS, Clips, Job
-from trainables.trained import Report, Trained
-from trainables.training import DivergedError, Training, to_device
+from trainables.orders import Files, Message, Order, StartMissingError, failure_message
+from trainables.trained import Trained
+from trainables.training import Training, to_device
 
 CHECKPOINT_SECONDS = 30.0
+_CHECKPOINT_FILE = "training.pt"
 
-
-class Files(Protocol):
-    """The part of the network store that a worker may use."""
-
-    def load(self, key: str) -> Trained | None: ...
-    def read_checkpoint(self, job_key: str) -> bytes | None: ...
-    def write_checkpoint(self, job_key: str, data: bytes) -> None: ...
-    def hand_in(self, job_key: str, trained: Trained) -> None: ...
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Order:
-    job: Job
-    seconds: float
-    """Time allowed for the steps. A duration, since machines' clocks differ."""
-    rest_seconds: float
-    """The longest that a step waits once the job is over."""
-    backbone_folder: Path | None = None
-    """For a user's backbone that the driver trusts: where the driver imported it from."""
-    probe: bool = False
-    """Only time the job's steps."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Message:
-    report: Report | None = None
-    finished: bool = False
-    failure: str | None = None
-    cause: Literal["diverged", "memory", "start", "storage", "bug"] | None = None
-    busy_seconds: float = 0.0
-    """Spent on the job since the last message."""
-    step_seconds: float = math.nan
-    peak_bytes: int = 0
-    """Of a probe: the worker's memory, on its GPU if it has one."""
+Settings = TypeVar("Settings", bound=Any)
 
 
 class NodeTrainable(tune.Trainable):
-    """Trains `config["order"]`, one rung or checkpoint interval a step.
+    """Trains a job under any `Tuner`, a quarter of the schedule a step.
 
-    A finished trial rests until Tune stops it for the next one. Tune ends the actors of stopped
+    Give it `job` and `clips`, and `start` if the job has one, with `tune.with_parameters`. A
+    trial's config holds changes to the job's `Recipe`, such as `{"warmup": {"ramp_share": 0.1}}`.
+    Each result holds the fields of a `Report`.
+    """
+
+    def setup(  # type: ignore[override]
+        self, config: dict[str, Any], *, job: Job, clips: Clips, start: Trained | None = None
+    ) -> None:
+        self._job, self._clips, self._start = job, clips, start
+        self._keypoints = to_device(clips, _claim_device(self))
+        trust(job.architecture.backbone)
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        job = replace(self._job, recipe=_changed(self._job.recipe, new_config))
+        self._training = Training(job, self._clips, self._keypoints, self._start)
+        return True
+
+    def step(self) -> dict[str, Any]:
+        _advance_to_rung(self._training)
+        return asdict(self._training.curve[-1]) | {"done": self._training.progress == 1}
+
+    def save_checkpoint(self, checkpoint_dir: str) -> None:
+        Path(checkpoint_dir, _CHECKPOINT_FILE).write_bytes(self._training.checkpoint())
+
+    def load_checkpoint(self, checkpoint: Any) -> None:
+        self._training.restore(Path(checkpoint, _CHECKPOINT_FILE).read_bytes())
+
+
+class WorkerTrainable(tune.Trainable):
+    """A search's worker: trains `config["order"]`, and keeps its checkpoints and the network in
+    the search's store. Each result holds a `Message`.
+
+    A finished trial idles until Tune stops it for the next one. Tune ends the actors of stopped
     trials that have no successor, and starting them again would cost seconds at every stage.
     """
 
     def setup(self, config: dict[str, Any], *, clips: Clips, files: Files) -> None:  # type: ignore[override]
-        # Ray lets a worker with no GPU see all of them, so go by the assignment.
-        on_gpu = bool(ray.get_gpu_ids()) and torch.cuda.is_available()
-        assert self.trial_resources
-        torch.set_num_threads(max(1, int(self.trial_resources.head_cpus)))
-        torch.set_flush_denormal(True)
-        self._clips = clips
-        self._files = files
-        self._keypoints = to_device(clips, torch.device("cuda" if on_gpu else "cpu"))
+        self._clips, self._files, self._device = clips, files, _claim_device(self)
+        node = ray.get_runtime_context().get_node_id()[:8]
+        gpus = "".join(f", GPU {number}" for number in ray.get_gpu_ids())
+        self._name = f"{ray.util.get_node_ip_address()} (node {node}{gpus})"
+        self._keypoints: torch.Tensor | None = None
+        self._must_exit = False
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -80,81 +80,110 @@ class NodeTrainable(tune.Trainable):
             trust(self._order.job.architecture.backbone, self._order.backbone_folder)
         self._deadline = time.monotonic() + self._order.seconds
         self._training: Training | None = None
-        self._over, self._rest = False, 0.005
+        self._over, self._pause = False, 0.005
         return True
 
     def step(self) -> dict[str, Any]:
+        if self._must_exit:
+            # After a fault, a process cannot use its GPU again. Tune replaces a failed actor.
+            raise RuntimeError("This worker makes room for a new one.")
         if self._over:
-            self._rest = min(1.5 * self._rest, self._order.rest_seconds)
-            time.sleep(self._rest)
+            self._pause = min(1.5 * self._pause, self._order.idle_seconds)
+            time.sleep(self._pause)
             return {"message": Message()}
         began = time.monotonic()
         try:
             message = self._probe() if self._order.probe else self._train()
         except Exception as error:  # Tune would tell the driver that the trial failed, not why.
-            message = _failed(error)
+            message = failure_message(error)
         if message.finished or message.failure:
             self._over, self._training = True, None
-            torch.cuda.empty_cache()
-        return {"message": replace(message, busy_seconds=time.monotonic() - began)}
+            with suppress(RuntimeError):
+                torch.cuda.empty_cache()
+        again = message.cause == "machine" and self._name in self._order.suspects
+        self._must_exit = message.cause == "machine" and not again
+        busy = time.monotonic() - began
+        return {
+            "message": replace(message, device=self._name, failed_again=again, busy_seconds=busy)
+        }
 
     def _probe(self) -> Message:
-        training = Training(self._order.job, self._clips, self._keypoints)
+        training = self._new_training(None)
         training.advance(0.0)
         training.advance(0.0)
         training.advance(1.0, seconds=self._order.seconds)
         warm, last = training.curve[-2:]
         pace = (last.seconds - warm.seconds) / (last.steps - warm.steps)
-        host = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        peak = torch.cuda.max_memory_reserved() if self._keypoints.is_cuda else host
+        if self._device.type != "cuda":
+            return Message(finished=True, step_seconds=pace, peak_bytes=_peak_host_bytes())
+        training.validate()  # Scoring needs memory too.
+        peak = torch.cuda.max_memory_reserved()
         return Message(finished=True, step_seconds=pace, peak_bytes=peak)
 
     def _train(self) -> Message:
         job = self._order.job
-        training = self._training = self._training or self._begin(job)
-        rungs = RUNGS if job.validate else RUNGS[-1:]
-        rung = next((rung for rung in rungs if rung > training.progress), 1.0)
-        training.advance(rung, seconds=CHECKPOINT_SECONDS, deadline=self._deadline)
-        if training.progress >= rung and (
-            training.progress == 1 or time.monotonic() < self._deadline
-        ):
-            training.validate()
+        training = self._training = self._training or self._resumed()
+        _advance_to_rung(training, CHECKPOINT_SECONDS, self._deadline)
         if training.progress == 1:
             self._files.hand_in(job.key, training.result())
         else:
             self._files.write_checkpoint(job.key, training.checkpoint())
         return Message(report=training.curve[-1], finished=training.progress == 1)
 
-    def _begin(self, job: Job) -> Training:
-        start = self._files.load(job.start) if job.start else None
+    def _resumed(self) -> Training:
+        job = self._order.job
+        start = self._files.await_network(job.start) if job.start else None
         if job.start and not start:
-            raise _StartMissingError(f"The starting network {job.start} is not in the store.")
-        training = Training(job, self._clips, self._keypoints, start)
+            raise StartMissingError(f"The starting network {job.start} is not in the store.")
+        training = self._new_training(start)
         if checkpoint := self._files.read_checkpoint(job.key):
             try:
                 training.restore(checkpoint)
             except (RuntimeError, OSError, ValueError, EOFError, pickle.UnpicklingError):
-                return Training(job, self._clips, self._keypoints, start)  # It is damaged.
+                return self._new_training(start)  # It is damaged.
         return training
 
+    def _new_training(self, start: Trained | None) -> Training:
+        # The clips move here and not in `setup`, whose errors would reach the driver unexplained.
+        if self._keypoints is None:
+            self._keypoints = to_device(self._clips, self._device)
+        return Training(self._order.job, self._clips, self._keypoints, start)
 
-class _StartMissingError(LookupError):
-    pass
+
+def _claim_device(trainable: tune.Trainable) -> torch.device:
+    """Fit PyTorch to the trial's resources."""
+    assert trainable.trial_resources
+    torch.set_num_threads(max(1, int(trainable.trial_resources.head_cpus)))
+    torch.set_flush_denormal(True)
+    # Ray lets a worker with no GPU see all of them, so go by the assignment.
+    return torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
 
 
-def _failed(error: Exception) -> Message:
-    text = str(error) or type(error).__name__
-    # On a CPU, PyTorch and its libraries raise plain RuntimeErrors.
-    refused = any(
-        words in text for words in ("allocate memory", "bad_alloc", "create a primitive")
-    )
-    if refused or isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return Message(failure=f"A worker ran out of memory. {text}", cause="memory")
-    match error:
-        case DivergedError():
-            return Message(failure=text, cause="diverged")
-        case _StartMissingError():
-            return Message(failure=text, cause="start")
-        case OSError():
-            return Message(failure=text, cause="storage")
-    return Message(failure=traceback.format_exc(), cause="bug")
+def _advance_to_rung(
+    training: Training, seconds: float = math.inf, deadline: float = math.inf
+) -> None:
+    """Train to the next point of the learning curve, unless `seconds` pass first."""
+    rungs = RUNGS if training.job.validate else RUNGS[-1:]
+    rung = next((rung for rung in rungs if rung > training.progress), 1.0)
+    training.advance(rung, seconds=seconds, deadline=deadline)
+    if training.progress == 1 or (training.progress >= rung and time.monotonic() < deadline):
+        training.validate()
+
+
+def _changed(settings: Settings, changes: dict[str, Any]) -> Settings:
+    """A dataclass with other values, in the dataclasses that it holds too."""
+    values = {
+        name: _changed(getattr(settings, name), value) if isinstance(value, dict) else value
+        for name, value in changes.items()
+    }
+    return replace(settings, **values)
+
+
+def _peak_host_bytes() -> int:
+    """0 on Windows, whose Python does not tell."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 import torch
 from bodies import SMALL, skeleton, toy_clips, toy_job
+from functorch.compile import make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from trainables.acceleration import compile_blocks
@@ -68,6 +70,20 @@ def test_it_learns_in_half_precision(monkeypatch):
     training.advance(1.0)
     training.validate()
     assert training.curve[-1].val_accuracy > 0.8
+
+
+def test_a_backward_pass_that_cannot_be_compiled_runs_uncompiled():
+    def failing(graph, inputs):
+        raise RuntimeError("There is no C compiler.")
+
+    network = build_network(skeleton(), replace(SMALL, widths=(6,), strides=(1,)), 2)
+    backend = aot_autograd(
+        fw_compiler=lambda graph, _: make_boxed_func(graph), bw_compiler=failing
+    )
+    with torch._dynamo.config.patch(suppress_errors=False):
+        compile_blocks(network, backend)
+        network(torch.randn(4, 8, 1, 5, 3)).sum().backward()
+    assert network.graph_layers()[0].edges.grad.any()
 
 
 def test_networks_of_one_size_share_their_compiled_blocks():

@@ -11,19 +11,31 @@ from torch import Tensor
 
 # A call to oneDNN costs more than MKL takes for fewer multiplications than this.
 _FEWEST_MULTIPLICATIONS = 2 * 10**6
-_MKL_IS_SLOW = (
-    torch.backends.mkl.is_available()
-    and torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    and "Intel" not in torch.cpu.get_capabilities().get("cpu_name", "Intel")
-)
+
+
+def onednn_wins() -> bool:
+    """Whether MKL is slow here, and oneDNN's private operator gives the right product."""
+    try:
+        slow = (
+            torch.backends.mkl.is_available()
+            and torch.backends.cpu.get_cpu_capability() == "AVX512"
+            and "Intel" not in torch.cpu.get_capabilities().get("cpu_name", "Intel")
+        )
+        left, right = torch.arange(6.0).view(2, 3), torch.arange(12.0).view(3, 4)
+        return slow and torch.equal(_multiplied(left, right), left @ right)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right`, of two matrices or two equal stacks of them."""
     size = left.shape[-2] * left.shape[-1] * right.shape[-1]
-    wins = _MKL_IS_SLOW and left.is_cpu and left.dtype == torch.float32
-    if wins and size >= _FEWEST_MULTIPLICATIONS:
+    if (
+        _USE_ONEDNN
+        and size >= _FEWEST_MULTIPLICATIONS
+        and left.is_cpu
+        and left.dtype == torch.float32
+    ):
         return OneDnnProduct.apply(left, right)
     return left @ right
 
@@ -54,3 +66,6 @@ def _multiplied(left: Tensor, right: Tensor) -> Tensor:
     if not left.is_contiguous() and right.numel() < left.numel():
         return _multiplied(right.T, left.T).T
     return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+
+
+_USE_ONEDNN = onednn_wins()

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import secrets
 import shlex
 import sys
@@ -20,11 +21,14 @@ from treesearch.search.budget import Clock
 from treesearch.search.search_request import SearchRequest, carried_on
 from treesearch.workspace import Where, Workspace
 from treesearch.workspace.config import variable
+from treesearch.workspace.environment import variables
 from treesearch.workspace.search_folder import SearchFolder
 
 _POLL_SECONDS = 1.0
 _PATIENCE_SECONDS = 30.0
 _ERROR = "Error: "
+_ADDRESS_VARIABLES = ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS")
+_MLFLOW_LOGIN = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 
 
 def submit(
@@ -90,9 +94,9 @@ def run_submitted(name: str, job_id: str) -> dict[str, Any]:
                 "path or an s3:// URI that every machine may use."
             )
         asked = json.loads(data)
-        if table := asked["spec"]["attributes"]:
-            asked["spec"]["attributes"] = str(Path(scratch) / table)
-            folder.files.download(folder.stored(f"requests/{table}"), Path(scratch) / table)
+        for section, key in _named_files(asked["spec"]):
+            stored, section[key] = f"requests/{section[key]}", str(Path(scratch) / section[key])
+            folder.files.download(folder.stored(stored), Path(section[key]))
         return run(
             SearchRequest(Spec.model_validate(asked["spec"]), asked["data"], folder, {}), clock
         )
@@ -100,12 +104,18 @@ def run_submitted(name: str, job_id: str) -> dict[str, Any]:
 
 def _store_request(request: SearchRequest, job_id: str) -> None:
     folder, spec = request.folder, request.spec.model_dump(mode="json")
-    if spec["attributes"]:
-        table = Path(spec["attributes"]).expanduser()
-        spec["attributes"] = f"{job_id}-attributes{table.suffix}"
-        folder.files.write(folder.stored(f"requests/{spec['attributes']}"), table.read_bytes())
+    for section, key in _named_files(spec):
+        file = Path(section[key]).expanduser()
+        section[key] = f"{job_id}-{key}{file.suffix}"
+        folder.files.upload(file, folder.stored(f"requests/{section[key]}"))
     asked = json.dumps({"data": request.data, "spec": spec})
     folder.files.write(folder.stored(f"requests/{job_id}.json"), asked.encode())
+
+
+def _named_files(spec: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+    """Where a spec names a file, which must then travel with it."""
+    places = ((spec, "attributes"), (spec["network"], "checkpoint"))
+    return [(section, key) for section, key in places if section.get(key)]
 
 
 def job_client(address: str) -> Any:
@@ -118,7 +128,9 @@ def job_client(address: str) -> Any:
     if address != "auto":
         check_listening(address, "http://head:8265")
     try:
-        client = JobSubmissionClient(address)
+        # Ray would let these variables win over the address that the user gave.
+        with variables({} if address == "auto" else dict.fromkeys(_ADDRESS_VARIABLES, "")):
+            client = JobSubmissionClient(address)
         client.list_jobs()
     except Exception as error:
         advice = TOKEN_ADVICE if "auth" in repr(error).lower() else "Give http://HEAD:8265."
@@ -135,10 +147,12 @@ def _send(client: Any, home: Workspace, job_id: str, name: str) -> None:
         "tracking_uri": home.tracking_uri if served else None,
         "optuna_url": home.optuna_url,
     }
-    variables = {variable(key): value or "" for key, value in places.items()}
+    settings = {variable(key): value or "" for key, value in places.items()}
+    if served:
+        settings |= {name: os.environ[name] for name in _MLFLOW_LOGIN if name in os.environ}
     command = shlex.join(["python", "-m", "treesearch", "run-submitted", name, job_id])
     # Ray ends a stopped job after 3 seconds, which is too soon for the search to save.
-    with product_environment(variables | {"RAY_JOB_STOP_WAIT_TIME_S": "60"}) as code:
+    with product_environment(settings | {"RAY_JOB_STOP_WAIT_TIME_S": "60"}) as code:
         client.submit_job(entrypoint=command, submission_id=job_id, runtime_env=code)
 
 

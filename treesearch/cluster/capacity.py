@@ -18,6 +18,11 @@ def machines() -> list[Resources]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
+def may_have_other_machines() -> bool:
+    """A Ray that listens on loopback alone, as our own does, can have none."""
+    return ray.util.get_node_ip_address() not in ("127.0.0.1", "::1")
+
+
 def worker_needs(
     wanted: ResourcesSection, cluster: Sequence[Resources], data_bytes: int
 ) -> dict[str, float]:

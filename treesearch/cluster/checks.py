@@ -1,10 +1,13 @@
 """Finds out, before any training, whether every machine can do a worker's part."""
 
+import os
 import secrets
+import sys
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import ray
+import torch
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from treesearch.errors import UserError
@@ -32,9 +35,45 @@ def check_machines(files: Storage, folder: str) -> None:
             files.delete(path)
 
 
+def gpus_usable() -> bool:
+    """False if the cluster has GPUs and PyTorch can use none of them. Names each that it cannot.
+
+    Ray also counts those of Apple and Intel, and those that PyTorch's build or the driver lacks.
+    """
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]
+    # It asks for no GPU, so it waits for none, and sees them all. Its process then ends.
+    task = ray.remote(num_cpus=0, max_calls=1)(_gpu_problem)
+    replies = [task.options(scheduling_strategy=_on(node)).remote() for node in nodes]
+    # A machine that is lost meanwhile gets the benefit of the doubt.
+    ray.wait(replies, num_returns=len(replies), timeout=_ANSWER_SECONDS)
+    unusable = 0
+    for node, reply in zip(nodes, replies, strict=True):
+        try:
+            if problem := ray.get(reply, timeout=0):
+                unusable += 1
+                machine = node["NodeManagerAddress"]
+                print(f"PyTorch cannot use the GPUs of {machine}: {problem}", file=sys.stderr)
+        except ray.exceptions.RayError:
+            ray.cancel(reply, force=True)
+    return not nodes or unusable < len(nodes)
+
+
+def _gpu_problem() -> str:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":  # Ray can be set to hide them from this task.
+        return ""
+    try:
+        torch.ones(1, device="cuda").sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).partition("\n")[0]
+    return ""
+
+
+def _on(node: dict[str, Any]) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+
+
 def _ask(node: dict[str, Any], files: Storage, question: str, answer: str) -> ray.ObjectRef:
-    place = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-    task = ray.remote(_answer).options(num_cpus=0, scheduling_strategy=place)
+    task = ray.remote(_answer).options(num_cpus=0, scheduling_strategy=_on(node))
     return task.remote(files, question, answer)
 
 

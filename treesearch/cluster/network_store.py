@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import TypeVar
 from zipfile import BadZipFile
 
+from trainables.orders import PASSING_FILE_ERRORS
 from trainables.trained import Trained
 from treesearch.workspace.storage import Storage
 
 NETWORKS = "networks"
 FILED = ".filed"
 _PATIENCE_SECONDS = 180.0
+# NFS remembers for up to a minute that a file was missing.
+_LONGEST_HIDDEN_SECONDS = 70.0
 
 Outcome = TypeVar("Outcome")
 
@@ -24,10 +27,17 @@ class NetworkStore:
 
     files: Storage
     checkpoints: str
+    shared: bool = False
+    """Whether other machines write to it, whose files may take a while to appear."""
 
     def load(self, key: str) -> Trained | None:
         """None if the network is missing or damaged: it is then trained again."""
         return self._load(f"{NETWORKS}/{key}.npz")
+
+    def await_network(self, key: str) -> Trained | None:
+        """Like `load`, for a network that another machine has stored."""
+        self._await_file(f"{NETWORKS}/{key}.npz")
+        return self.load(key)
 
     def put(self, trained: Trained) -> None:
         self._write(f"{NETWORKS}/{trained.key}.npz", trained.to_bytes())
@@ -41,9 +51,11 @@ class NetworkStore:
     def hand_in(self, job_key: str, trained: Trained) -> None:
         self._write(f"{self.checkpoints}/{job_key}.npz", trained.to_bytes())
 
-    def collect(self, job_key: str) -> Trained | None:
+    def collect(self, job_key: str, *, expected: bool = False) -> Trained | None:
         """The network that a worker handed in for this job, if one did, now filed."""
         handed_in, note = (f"{self.checkpoints}/{job_key}{end}" for end in (".npz", FILED))
+        if expected:
+            self._await_file(handed_in)
         if not (trained := self._load(handed_in)):
             filed_as = self._read(note)
             return self.load(filed_as.decode()) if filed_as else None
@@ -55,6 +67,12 @@ class NetworkStore:
 
     def drop_checkpoint(self, job_key: str) -> None:
         self._patiently(lambda: self.files.delete(f"{self.checkpoints}/{job_key}.pt"))
+
+    def _await_file(self, path: str) -> None:
+        may_hide = self.shared and not self.files.is_object_store
+        deadline = time.monotonic() + (_LONGEST_HIDDEN_SECONDS if may_hide else 0)
+        while time.monotonic() < deadline and self._read(path) is None:
+            time.sleep(1)
 
     def _load(self, path: str) -> Trained | None:
         if data := self._read(path):
@@ -69,10 +87,13 @@ class NetworkStore:
         self._patiently(lambda: self.files.write(path, data))
 
     def _patiently(self, act: Callable[[], Outcome]) -> Outcome:
-        """An object store that fails is likely to be back soon; a full disk is not."""
+        """An object store or a file server that fails may soon be back; a full disk will not."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while self.files.is_object_store and time.monotonic() < deadline:
-            with suppress(OSError):
+        while True:
+            try:
                 return act()
+            except OSError as error:
+                passing = self.files.is_object_store or error.errno in PASSING_FILE_ERRORS
+                if not passing or time.monotonic() > deadline:
+                    raise
             time.sleep(2)
-        return act()

@@ -11,12 +11,21 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from search_spaces.spec import ResourcesSection
-from trainables.actor import Message, NodeTrainable
+from trainables.actor import WorkerTrainable
+from trainables.backbones.custom import BackboneError, source_code
 from trainables.job import Clips, Job
+from trainables.orders import Message
 from trainables.trained import Report, Trained
-from treesearch.cluster.capacity import machines, worker_count, worker_needs
+from treesearch.cluster.capacity import (
+    machines,
+    may_have_other_machines,
+    worker_count,
+    worker_needs,
+)
+from treesearch.cluster.checks import gpus_usable
 from treesearch.cluster.network_store import NetworkStore
-from treesearch.cluster.tuner import QueueTuner, Ticket
+from treesearch.cluster.training_queue import TrainingRequest
+from treesearch.cluster.tuner import QueueTuner
 from treesearch.errors import TrainingFailedError, UserError, WorkersLostError
 from treesearch.workspace.record import Ledger
 
@@ -34,20 +43,27 @@ class Workers:
         ledger: Ledger,
         resources: ResourcesSection,
         scratch: Path,
-        trainable: type[NodeTrainable] = NodeTrainable,
+        trainable: type[WorkerTrainable] = WorkerTrainable,
     ) -> None:
+        usable = resources.gpus == 0 or gpus_usable()
+        if not usable and resources.gpus is None:
+            resources = resources.model_copy(update={"gpus": 0})
         self.needs = worker_needs(resources, machines(), clips.keypoints.nbytes)
         self.peak_bytes = 0
         """The most memory that a timed step has needed on a worker."""
+        store = replace(store, shared=may_have_other_machines())
         self._resources, self._store, self._ledger = resources, store, ledger
         self._count, self._counted, self._last_manned = 0, -math.inf, time.monotonic()
-        self._tuner = QueueTuner(trainable, clips, store, self.needs, lambda: self.slots, scratch)
+        self._tuner = QueueTuner(trainable, clips, store, self.needs, self._capacity, scratch)
         self._job_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._in_memory: WeakValueDictionary[str, Trained] = WeakValueDictionary()
 
     @property
     def slots(self) -> int:
-        """How many workers fit the cluster now. With no machine left, one waits for a new one."""
+        """How many trainings can run at once. With no machine left, one waits for a new one."""
+        return max(self._capacity() - self._tuner.queue.blocked_slots, 1)
+
+    def _capacity(self) -> int:
         if (now := time.monotonic()) - self._counted > _RECOUNT_SECONDS:
             self._count, self._counted = worker_count(self._resources, self.needs, machines()), now
             if self._count:
@@ -62,7 +78,7 @@ class Workers:
         """The job's network, from the store if it is there. None if `on_report` stopped it.
 
         A training that would pass `deadline`, on `time.monotonic`, takes fewer steps. One that
-        runs out of memory takes smaller batches.
+        runs out of memory takes twice the steps, on batches of half the size.
         """
         key = job.key
         with self._job_locks[key]:
@@ -72,7 +88,7 @@ class Workers:
             while message.cause == "memory" and (smaller := _with_half_the_batch(job)):
                 job = smaller
                 message = self._run(job, deadline, on_report)
-            if trained := self._store.collect(job.key):
+            if trained := self._store.collect(job.key, expected=message.finished):
                 return self._noted(key, trained, reused=False)
             if message.finished:
                 raise UserError(
@@ -96,9 +112,9 @@ class Workers:
 
     def step_seconds(self, job: Job) -> float:
         """What a step of the job takes with every worker busy; infinite if it does not fit."""
-        tickets = [Ticket(job=job, deadline=_PROBE_SECONDS, probe=True) for _ in range(self.slots)]
-        self._tuner.submit(*tickets)
-        messages = [_checked(ticket.outcome.result()) for ticket in tickets]
+        probes = [_request(job, _PROBE_SECONDS, probe=True) for _ in range(self.slots)]
+        self._tuner.submit(*probes)
+        messages = [_checked(probe.outcome.result()) for probe in probes]
         if any(m.cause == "memory" for m in messages) and (smaller := _with_half_the_batch(job)):
             return 2 * self.step_seconds(smaller)
         self.peak_bytes = max(self.peak_bytes, *(message.peak_bytes for message in messages))
@@ -106,7 +122,7 @@ class Workers:
 
     def stop(self, reason: Exception) -> None:
         """Make every training raise `reason`."""
-        self._tuner.refuse_all(reason)
+        self._tuner.queue.refuse_all(reason)
 
     def close(self) -> None:
         self._tuner.close()
@@ -115,10 +131,10 @@ class Workers:
         self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None
     ) -> Message:
         for _ in range(2):
-            ticket = Ticket(job=job, deadline=deadline, on_report=on_report)
-            self._tuner.submit(ticket)
-            message = ticket.outcome.result()
-            self._ledger.busy_seconds += ticket.busy_seconds
+            request = _request(job, deadline, on_report)
+            self._tuner.submit(request)
+            message = request.outcome.result()
+            self._ledger.busy_seconds += request.busy_seconds
             if message.cause != "start" or not (start := self._in_memory.get(job.start or "")):
                 break
             self._store.put(start)  # Its file has been damaged since it was read.
@@ -129,9 +145,26 @@ class Workers:
         return self._in_memory.setdefault(trained.key, trained)
 
 
+def _request(
+    job: Job,
+    deadline: float,
+    on_report: Callable[[Report], bool] | None = None,
+    probe: bool = False,
+) -> TrainingRequest:
+    """Workers import a user's backbone on the driver's word, so it must be trusted here."""
+    try:
+        code = source_code(job.architecture.backbone) if job.architecture.is_custom else None
+    except BackboneError as error:
+        raise UserError(str(error)) from error
+    folder = code.folder if code else None
+    return TrainingRequest(
+        job=job, deadline=deadline, on_report=on_report, probe=probe, backbone_folder=folder
+    )
+
+
 def _with_half_the_batch(job: Job) -> Job | None:
     half = job.recipe.batch_size // 2
-    recipe = replace(job.recipe, batch_size=half)
+    recipe = replace(job.recipe, batch_size=half, steps=2 * job.recipe.steps, cuts=())
     return replace(job, recipe=recipe) if half >= _SMALLEST_BATCH else None
 
 
@@ -139,6 +172,8 @@ def _checked(message: Message) -> Message:
     """Raise the failures that other trainings would meet too."""
     if message.cause == "storage":
         raise OSError(f"On a worker: {message.failure}")
+    if message.cause == "backbone":
+        raise UserError(f"On the worker {message.device}: {message.failure}")
     if message.cause in ("start", "bug"):
         raise WorkersLostError(f"On a worker: {message.failure}")
     return message

@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -13,11 +14,14 @@ import ray
 from bodies import SMALL, toy_clips, toy_job
 
 from search_spaces.spec import ResourcesSection
+from trainables.backbones.custom import trust
 from trainables.trained import Trained
+from treesearch.cluster.connection import product_environment
 from treesearch.cluster.embedded import running_ray
 from treesearch.cluster.network_store import NetworkStore
 from treesearch.cluster.workers import Workers
-from treesearch.errors import TrainingFailedError, WorkersLostError
+from treesearch.data.dataset import open_dataset
+from treesearch.errors import TrainingFailedError, UserError, WorkersLostError
 from treesearch.workspace.record import Ledger
 from treesearch.workspace.storage import Storage
 
@@ -79,6 +83,24 @@ def test_a_ray_that_is_running_already_is_used_and_left_running(workers):
     with running_ray():
         assert actors() == before
     assert workers.train(toy_job(5), math.inf).curve[-1].steps == 5
+
+
+def test_gpus_that_pytorch_cannot_use_do_not_cap_the_workers(workers, tmp_path, capsys):
+    store, wanted = NetworkStore(Storage(str(tmp_path)), ""), {"gpus": None, "workers": 4}
+    pool = Workers(toy_clips(), store, Ledger(), HALF_A_GPU.model_copy(update=wanted), tmp_path)
+    assert pool.needs == {"CPU": 1} and pool.slots == 4
+    assert "PyTorch cannot use the GPUs" in capsys.readouterr().err
+
+
+def test_workers_import_the_backbone_that_the_driver_trusts(workers, tmp_path):
+    (tmp_path / "flat_net.py").write_text("from torch.nn import Flatten")
+    job = toy_job(3, replace(SMALL, backbone="flat_net:Flatten"))
+    with pytest.raises(UserError, match="TREESEARCH_BACKBONES"):
+        workers.train(job, math.inf)
+    trust("flat_net:Flatten", tmp_path)
+    assert workers.train(job, math.inf).scores.features.shape == (40, 8 * 5 * 3)
+    with product_environment() as environment:
+        assert "flat_net.py" in [Path(path).name for path in environment["py_modules"]]
 
 
 def test_a_stopped_training_leaves_nothing(workers, folder):
@@ -144,9 +166,11 @@ def memory_limited(more_bytes):
 def test_out_of_memory_costs_a_smaller_batch_or_the_one_training(workers):
     wide = replace(SMALL, widths=(96, 96), frames=256)
     job = toy_job(1, wide, recipe={"batch_size": 512}, groups=((0,), (1,), (2, 3)))
-    halves = [replace(job, recipe=replace(job.recipe, batch_size=2**n)) for n in range(1, 9)]
     with memory_limited(300 * 2**20):
-        assert workers.train(job, math.inf).key in {half.key for half in halves}
+        trained = workers.train(job, math.inf)
+        steps = trained.curve[-1].steps
+        same_clips = replace(job.recipe, steps=steps, batch_size=512 // steps)
+        assert steps > 1 and trained.key == replace(job, recipe=same_clips).key
         with pytest.raises(TrainingFailedError, match="out of memory"):
             workers.train(toy_job(1, replace(SMALL, widths=(8, 40_000))), math.inf)
     assert workers.train(toy_job(7), math.inf).curve[-1].steps == 7
@@ -164,3 +188,11 @@ def test_a_killed_worker_goes_on_from_its_checkpoint(workers):
 
     assert workers.train(toy_job(80), math.inf, kill_half_way).curve[-1].steps == 80
     assert killed and seen == [0.25, 0.5, 0.75, 1]
+
+
+def test_the_manuals_own_tuner_runs(workers, workspace, tmp_path):
+    manual = Path(__file__).parents[3] / "docs" / "networks.md"
+    exec(manual.read_text("utf-8").split("```python")[-1].split("```")[0], example := {})
+    best = example["tune_recipe"](open_dataset("toy", workspace.root), 40, 2, str(tmp_path))
+    assert best.metrics["steps"] == 40 and best.metrics["training_iteration"] == 4
+    assert best.metrics["val_accuracy"] > 0.2 and 0.01 <= best.config["learning_rate"] <= 0.1
