@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from treesearch.api.evaluation import evaluate as evaluate
     from treesearch.api.housekeeping import clean as clean
     from treesearch.api.prediction import predict as predict
+    from treesearch.api.repetition import repeat as repeat
     from treesearch.api.reports import report as report
     from treesearch.api.searches import search as search
     from treesearch.api.searches import status as status
     from treesearch.api.submission import submit as submit
+    from treesearch.api.trial_listing import trials as trials
     from treesearch.data.dataset import open_dataset as open_dataset
     from treesearch.registry.promotion import promote as promote
     from treesearch.registry.promotion import rollback as rollback
@@ -29,6 +31,8 @@ HOMES = {
     "search": "treesearch.api.searches",
     "status": "treesearch.api.searches",
     "submit": "treesearch.api.submission",
+    "trials": "treesearch.api.trial_listing",
+    "repeat": "treesearch.api.repetition",
     "clean": "treesearch.api.housekeeping",
     "demo": "treesearch.api.demonstration",
     "report": "treesearch.api.reports",
