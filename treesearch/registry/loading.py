@@ -1,4 +1,4 @@
-"""Finds a model by its URI, and reads it."""
+"""Finds a model by its URI."""
 
 import tempfile
 from collections.abc import Iterator
@@ -6,15 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from treesearch.errors import UserError
-from treesearch.model.cohort_model import CohortModel, load_any
-from treesearch.model.tree_model import TreeModel
 from treesearch.workspace import Workspace
-
-
-def load_model(uri: str, workspace: Workspace) -> TreeModel | CohortModel:
-    """Reads the model's data with this release's code; the code in the model is not run."""
-    with model_files(uri, workspace) as folder:
-        return load_any(folder)
 
 
 @contextmanager
