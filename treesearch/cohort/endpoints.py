@@ -160,6 +160,15 @@ class GroupEndpoint(Endpoint):
     def merit(self, scores: np.ndarray) -> float:
         return float(np.mean(list(map(statistics.auc, scores.T, self.targets.T))))
 
+    def estimate(
+        self, scores: np.ndarray, groups: np.ndarray, baseline: np.ndarray | None = None
+    ) -> Estimate:
+        found = super().estimate(scores, groups, baseline)
+        if baseline is not None or self.width > 1:
+            return found
+        controls, cases = (len(set(groups[self.labels == label])) for label in (0, 1))
+        return statistics.widened_auc(found, cases, controls)
+
     def figures(self, judged: Judgements, groups: np.ndarray) -> dict[str, Estimate]:
         names = [RECALL + name for name in self.classes]
         if len(names) == 2:

@@ -14,13 +14,14 @@ from treesearch.model.windows import kinematic_features
 from treesearch.workspace.cohort_result import BoneFigure, EdgeFigure, FeatureShare, StickFigure
 
 _LISTED_FEATURES = 6
+_SHARING_ROUNDS, _LEAST_CLAIM = 3, 0.01
 
 
 def bone_figure(last: OuterFold, name: str) -> BoneFigure:
     """Split the covariance between the node's score and the outcome exactly among its features.
 
     Each model's weights meet only the participants that it left out, so a feature that merely
-    fits noise gets a share near zero. A feature's share is divided between its bones.
+    fits noise gets a share near zero.
     """
     cohort, windows, node = last.cohort, last.windows, last.nodes[name]
     layout, skeleton = cohort.dataset.layout, skeleton_of(cohort.dataset.layout, 1)
@@ -33,9 +34,8 @@ def bone_figure(last: OuterFold, name: str) -> BoneFigure:
         covariances = features[held].T @ (targets[held] - targets[held].mean(axis=0))
         parts += (node.linear[pair][:-1] * covariances).sum(axis=1)
     shares = parts / max(parts.sum(), 1e-12)
-    described, by_bone = kinematic_features(skeleton), np.zeros(len(skeleton.bones))
-    for share, (_, bones) in zip(shares, described, strict=True):
-        by_bone[list(bones)] += share / len(bones)
+    described = kinematic_features(skeleton)
+    by_bone = _bone_shares(shares, [bones for _, bones in described], len(layout.bones))
 
     classes = cohort.endpoint.classes[-targets.shape[1] :]
     names = ["–".join(layout.joints[joint] for joint in bone) for bone in layout.bones]
@@ -78,6 +78,20 @@ def edge_figure(last: OuterFold, name: str, body: Layout) -> EdgeFigure | None:
         second_person=second if len(contribution) > len(body.joints) else "",
         contribution=contribution.astype(float).round(3).tolist(),
     )
+
+
+def _bone_shares(shares: np.ndarray, bones: list[tuple[int, ...]], count: int) -> np.ndarray:
+    """Divide each feature's share between its bones, in proportion to what each carries overall.
+
+    Equal halves would credit a still trunk with every angle that an arm makes against it.
+    """
+    ends = np.array([(own[0], own[-1]) for own in bones])
+    by_bone = np.ones(count)
+    for _ in range(_SHARING_ROUNDS):
+        claims = np.maximum(by_bone, _LEAST_CLAIM)[ends]
+        parts = shares[:, None] * claims / claims.sum(axis=1, keepdims=True)
+        by_bone = np.bincount(ends.ravel(), parts.ravel(), count)
+    return by_bone
 
 
 def _shape(layout: Layout) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.stats import norm
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
 from treesearch.evaluation.significance import interval
@@ -37,6 +38,17 @@ def resampled_auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray)
     cases, controls = weights[:, positive], weights[:, ~positive]
     with np.errstate(invalid="ignore"):
         return ((cases @ wins) * controls).sum(axis=1) / (cases.sum(axis=1) * controls.sum(axis=1))
+
+
+def widened_auc(found: Estimate, cases: int, controls: int) -> Estimate:
+    """At least as wide as a score interval with Hanley and McNeil's variance. Near an AUC of 1
+    the bootstrap shrinks to a point, however few the participants."""
+    areas = np.linspace(0, 1, 1001)
+    shape = (1 - areas) / (2 - areas) + areas / (1 + areas)
+    variances = areas * (1 - areas) * (1 + ((cases + controls) / 2 - 1) * shape) / (cases * controls)
+    plausible = areas[np.abs(areas - found.value) <= norm.ppf(0.975) * np.sqrt(variances)]
+    ends = [*plausible, found.low, found.high]
+    return Estimate(value=found.value, low=min(ends), high=max(ends))
 
 
 def correlation(one: np.ndarray, other: np.ndarray) -> float:

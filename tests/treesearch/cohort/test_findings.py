@@ -181,7 +181,7 @@ def test_on_a_busy_machine_the_kinematics_give_the_result_and_it_says_so(
     monkeypatch.setattr(InlineWorkers, "step_seconds", lambda self, job: 1e4)
     interviews("busy", 20, 0.8)
     result, workers = run_task(workspace, tmp_path, "busy", "ados", **PLAIN)
-    assert not workers.jobs and result.figures["model"]["auc"].low > 0.8
+    assert not workers.jobs and result.figures["model"]["auc"].low > 0.7
     assert "from kinematics alone" in " ".join(result.verdict())
     assert "--" not in " ".join(result.verdict())
     with pytest.raises(treesearch.UserError, match=r"Give --budget \d"):

@@ -31,3 +31,9 @@ def test_predictive_values_follow_bayes_rule():
     hits, rejections = (Estimate(value=v, low=v, high=v) for v in (0.9, 0.8))
     assert statistics.predictive_value(hits, rejections, 0.1).value == pytest.approx(1 / 3)
     assert statistics.predictive_value(rejections, hits, 0.9).value == pytest.approx(72 / 73)
+
+
+def test_a_perfect_auc_of_few_participants_is_not_certain():
+    perfect = Estimate(value=1, low=1, high=1)
+    few, many = (statistics.widened_auc(perfect, n, n).low for n in (5, 50))
+    assert 0.6 < few < 0.7 and 0.95 < many < 0.97
