@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from search_spaces.tree import Split
 from trainables.job import Job, Recipe
-from treesearch.data.layout import Layout
 from treesearch.errors import UserError
+from treesearch.search.overlap import HeldOut
 from treesearch.search.taxonomy import find_name
-from treesearch.search.transfer import Pretrained, load_pretrained
+from treesearch.search.transfer import Pretrained
 from treesearch.workspace import Workspace
 
 
@@ -19,22 +19,20 @@ class Carried:
     sides: Split
 
     @classmethod
-    def of(cls, reference: str, layout: Layout, workspace: Workspace) -> "Carried":
+    def of(cls, reference: str, held_out: HeldOut, workspace: Workspace) -> "Carried":
         search, slash, side = reference.partition("/")
         if not slash:
             raise UserError(
                 f"study.carried: write {reference!r} as SEARCH/SIDE, like ntu/symmetric."
             )
-        pretrained = load_pretrained(search, layout, workspace)
-        if pretrained.body.dimensions > layout.dimensions:
+        pretrained = Pretrained.from_search(search, held_out, workspace)
+        if pretrained.body.dimensions > held_out.dataset.layout.dimensions:
             raise UserError(
                 f"study.carried: the search {search} learned from 3D clips, and these are 2D. "
                 "Carry a node of 2D data, or fine-tune with network.start."
             )
         named = [
-            (n, s, i)
-            for s, names in pretrained.source.side_names.items()
-            for i, n in enumerate(names)
+            (n, s, i) for s, names in pretrained.side_names.items() for i, n in enumerate(names)
         ]
         names = [name for name, _, _ in named]
         _, split, yes = named[

@@ -29,9 +29,10 @@ from treesearch.evaluation.outcomes import BASELINES
 from treesearch.evaluation.significance import interval
 from treesearch.evaluation.statistics import balanced_accuracy
 from treesearch.search.context import Context
+from treesearch.search.overlap import HeldOut
 from treesearch.search.pace import Pace
+from treesearch.search.starting_point import StartingPoint
 from treesearch.search.task import TaskFacts
-from treesearch.search.transfer import load_pretrained
 from treesearch.search.tree_search import CLOSING_SECONDS, PROBE_STEPS
 from treesearch.tracking.logged_results import log_cohort_parts
 from treesearch.workspace import Workspace
@@ -45,23 +46,19 @@ _NEARLY_ALL = 0.8
 
 class CohortSearch:
     def __init__(self, dataset: Dataset, spec: Spec, workspace: Workspace) -> None:
-        start, wanted = spec.network.start, spec.study
-        self.dataset = dataset
+        self.dataset, wanted = dataset, spec.study
         self._cohort = cohort = Cohort.of(dataset, spec)
         self._has_kinematics = has_kinematics(cohort, wanted)
         if not wanted.networks and not self._has_kinematics:
             raise UserError(
                 "study.networks: no node is left to learn the outcome. Set it to true."
             )
-        self._pretrained = pretrained = (
-            load_pretrained(start, dataset.layout, workspace).for_fine_tuning(dataset.people)
-            if start
-            else None
-        )
-        self._spec = pretrained.sizing(spec) if pretrained else spec
+        held_out = HeldOut(dataset, cohort.rows)
+        start = StartingPoint.of(spec, held_out, workspace)
+        self._spec, self._pretrained = start.spec, start.pretrained
         self._attributes = cohort.attributes(wanted.nodes)
         self._covariates = covariates(cohort, wanted)
-        self._carried = {r: Carried.of(r, dataset.layout, workspace) for r in wanted.carried}
+        self._carried = {r: Carried.of(r, held_out, workspace) for r in wanted.carried}
         shuffled = (cohort.shuffled(spec.seed + n) for n in range(wanted.permutations))
         self._endpoints = [cohort.endpoint, *shuffled]
         partition, classes = cohort.partition, cohort.endpoint.classes
@@ -75,7 +72,7 @@ class CohortSearch:
             settings={
                 "attributes": None,
                 "study.columns": digest(dataset.columns)[:12],
-                "network.start": pretrained and pretrained.reference(str(start)),
+                **start.settings,
                 "study.carried": [
                     c.pretrained.reference(name) for name, c in self._carried.items()
                 ],

@@ -45,7 +45,9 @@ def widened_auc(found: Estimate, cases: int, controls: int) -> Estimate:
     the bootstrap shrinks to a point, however few the participants."""
     areas = np.linspace(0, 1, 1001)
     shape = (1 - areas) / (2 - areas) + areas / (1 + areas)
-    variances = areas * (1 - areas) * (1 + ((cases + controls) / 2 - 1) * shape) / (cases * controls)
+    variances = (
+        areas * (1 - areas) * (1 + ((cases + controls) / 2 - 1) * shape) / (cases * controls)
+    )
     plausible = areas[np.abs(areas - found.value) <= norm.ppf(0.975) * np.sqrt(variances)]
     ends = [*plausible, found.low, found.high]
     return Estimate(value=found.value, low=min(ends), high=max(ends))
