@@ -46,7 +46,7 @@ def import_dataset(
     home = Workspace.locate(workspace)
     own = dataset_path(name, with_fields(home, storage=None))
     path = own if own.exists() else dataset_path(name, home)
-    request = Request.of(source, layout, fps=fps, size=size or "", background=background)
+    request = Request.of(source, layout, fps=fps, size=size, background=background)
     opened = open_source(format, source, request, labels, subjects)
     clips = with_fields(opened, clips=_with_progress(opened))
     # A copy of the storage's dataset may always give way: `publish` guards the original.

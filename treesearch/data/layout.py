@@ -1,6 +1,6 @@
 """What the joints of a skeleton are and how they connect. Needs only the standard library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -18,6 +18,11 @@ class Layout:
     """The axis that points up: `y`, `-y`, `z` or `-z`."""
     axes: tuple[str, ...] = ("x", "y", "z")
     """Coordinates first, then `confidence` if there is one."""
+    aspect: float | None = field(default=None, compare=False)
+    """The usual width / height of the videos, for poses that come as fractions of them.
+
+    With None, such poses are left as they are.
+    """
 
     @property
     def dimensions(self) -> int:
@@ -37,4 +42,5 @@ class Layout:
             center=fields["center"],
             up=fields["up"],
             axes=tuple(fields["axes"]),
+            aspect=fields.get("aspect"),
         )

@@ -29,6 +29,15 @@ _ALIASES = {
     "kinectv1": "kinect20",
     "coco": "coco17",
     "body25": "openpose25",
+    "body25b": "openpose25b",
+    "h36m": "h36m17",
+    "halpe": "halpe26",
+    "halpe136": "halpe68",
+    "wholebody": "coco65",
+    "wholebody133": "coco65",
+    "holistic": "mediapipe75",
+    "hand": "hand21",
+    "azurekinect": "azure32",
     "mediapipe": "mediapipe33",
     "sbu": "sbu15",
 }
@@ -71,6 +80,10 @@ def load_layout(name_or_yaml: str | Path) -> Layout:
         return _resolved(_parsed(text), path.stem)
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
+
+
+def names_up(name: str) -> bool:
+    return not set(name.lower().split(":")[1:]).isdisjoint(_UPS)
 
 
 def built_in(name: str) -> Layout | None:

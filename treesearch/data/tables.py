@@ -33,6 +33,10 @@ _TITLE_ROWS = 30
 _LAST_LINE = "\ufffe"
 
 
+class NoHeader(UserError):
+    """No row of the table is the header that was looked for."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Held:
     """A DataFrame, which is read as its file would be."""
@@ -93,7 +97,7 @@ def find_table(
                 return cells, rows
             widest = max(widest, cells, key=len)
     found = f"it has {', '.join(widest)[:200]!r}" if widest else "it is empty"
-    raise UserError(f"{path} needs a header row with {expected}, but {found}.")
+    raise NoHeader(f"{path} needs a header row with {expected}, but {found}.")
 
 
 def readings(path: Table) -> Iterator[Iterator[Row]]:

@@ -62,7 +62,8 @@ def _interchangeable(old: Dataset, new: Dataset) -> bool:
 
 def _write(file: IO[bytes], copies: CopyFinder, source: Source, format: str) -> None:
     layout = asdict(source.layout)
-    digest = hashlib.sha256(json.dumps({**layout, "name": ""}).encode())
+    skeleton = {key: value for key, value in layout.items() if key != "aspect"} | {"name": ""}
+    digest = hashlib.sha256(json.dumps(skeleton).encode())
     skipped: list[Skipped] = []
     labels: set[str] = set()
     rows: list[dict[str, Any]] = []

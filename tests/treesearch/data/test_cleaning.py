@@ -166,4 +166,4 @@ def test_cleaning_needs_only_numpy():
         "print(*{m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert set(loaded) - {"numpy"} == {"treesearch"}
+    assert set(loaded) - {"numpy"} == {"treesearch", "search_spaces"}

@@ -24,7 +24,7 @@ axes: [x, y, confidence]
 def test_a_built_in_layout_is_one_graph_that_mirrors_onto_itself(name):
     layout = load_layout(name.upper())
     count = len(layout.joints)
-    assert name.endswith(str(count))
+    assert name.rstrip("b").endswith(str(count))
     assert len(set(layout.joints)) == count
     assert not components(count, np.array(layout.bones)).any()
     other = {a: b for pair in layout.mirror for a, b in (pair, pair[::-1])}

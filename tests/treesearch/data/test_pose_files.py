@@ -24,15 +24,6 @@ def pair(person):
     return make
 
 
-@pytest.fixture
-def read(manifest, load):
-    def make(path, **options):
-        data = load("manifest", manifest([{"path": path, "label": "x"}]), **options)
-        return data.layout, next(data.iter_keypoints())
-
-    return make
-
-
 def write_table(path, rows, separator=","):
     path.write_text("\n".join(separator.join(map(str, row)) for row in rows))
     return path
@@ -66,7 +57,7 @@ def test_openpose_frames_are_ordered_by_number_and_keep_their_gaps(
 def test_frames_of_two_videos_in_one_folder_are_refused(tmp_path, read):
     for name in "a_0", "b_0":
         (tmp_path / f"{name}_keypoints.json").write_text('{"people": []}')
-    with pytest.raises(UserError, match="folder of its own"):
+    with pytest.raises(UserError, match="two videos"):
         read(tmp_path)
 
 

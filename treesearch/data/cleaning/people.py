@@ -3,7 +3,9 @@
 Arrays are (frames, slots, joints, axes), with NaN on every axis of a joint that was not seen.
 """
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -26,6 +28,8 @@ _SQUAT_SHARE = 0.7
 _STILL = {2: 0.02, 3: 0.1}
 _FROZEN = 0.004
 _FRAMES_TO_JUDGE = 4
+_BELOW_NECK = re.compile("shoulder|hip|knee|leg", re.IGNORECASE)
+_FINGER = re.compile("thumb|index|finger", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +89,7 @@ def _by_prominence(bodies: np.ndarray, layout: Layout) -> np.ndarray:
     figures = [_figure(pair[present[:, slot], slot], layout) for slot in (0, 1)]
     longest = max(figure.frames for figure in figures)
     brief = min(_FLICKER_FRAMES[layout.dimensions], _FLICKER_SHARE * longest)
+    brief *= not _is_hand(layout)
     return pair[:, _ranked(figures, [slot for slot in (0, 1) if figures[slot].frames > brief])]
 
 
@@ -117,7 +122,8 @@ def _two_of_a_crowd(bodies: np.ndarray, layout: Layout) -> np.ndarray:
 def _ranked(figures: list[_Figure], among: list[int]) -> list[int]:
     """Those that are not furniture, unless all are, the most prominent first."""
     kept = [i for i in among if not figures[i].furniture] or among
-    return sorted(kept, key=lambda i: -figures[i].prominence)
+    # The file's order decides a tie, which rounding errors must not break.
+    return sorted(kept, key=lambda i: -figures[i].prominence * (1 - 1e-5 * i))
 
 
 def _figure(poses: np.ndarray, layout: Layout) -> _Figure:
@@ -139,6 +145,7 @@ def _figure(poses: np.ndarray, layout: Layout) -> _Figure:
     squat = (width > _SQUAT_RATIO * height) & (seen.mean(axis=0) > 0.8)
     furniture = (
         len(poses) >= _FRAMES_TO_JUDGE
+        and not _is_hand(layout)
         and bool(squat.mean() >= _SQUAT_SHARE)
         and (
             motion < _FROZEN * size
@@ -149,6 +156,13 @@ def _figure(poses: np.ndarray, layout: Layout) -> _Figure:
         )
     )
     return _Figure(len(poses), prominence, furniture)
+
+
+@lru_cache(maxsize=16)
+def _is_hand(layout: Layout) -> bool:
+    """A hand may be wide, still or seen only briefly, and is a hand all the same."""
+    names = " ".join(layout.joints)
+    return bool(_FINGER.search(names)) and not _BELOW_NECK.search(names)
 
 
 def _is_lying(x: np.ndarray, width: np.ndarray, layout: Layout) -> bool:

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treesearch.data.cleaning.people import choose_people, presence
+from treesearch.data.cleaning.proportions import undistorted
 from treesearch.data.layout import Layout
 from treesearch.data.limits import check_recording
 from treesearch.errors import UserError
 
 _LARGEST_COORDINATE = 1e9
+_MOST_PEOPLE_FIRST = 4
 _TRUNK = re.compile("spine|hip|pelvis|torso|root", re.IGNORECASE)
 
 
@@ -39,9 +41,15 @@ def clean_clip(keypoints: ArrayLike, layout: Layout, main: str = "") -> np.ndarr
     bodies[_missing(bodies, layout)] = np.nan
     if not presence(bodies).any():
         raise UserError("Nobody is in any frame: every joint is zero or missing.")
-    people = choose_people(bodies, layout, main)
+    people = choose_people(undistorted(bodies, layout), layout, main)
     occupied = np.flatnonzero(presence(people).any(axis=1))
     return np.ascontiguousarray(people[occupied[0] : occupied[-1] + 1])
+
+
+def frames_first(keypoints: ArrayLike) -> np.ndarray:
+    """As `with_people_axis`, for a user's array, which may be pyskl's (people, frames, ...)."""
+    raw = with_people_axis(keypoints)
+    return raw.swapaxes(0, 1) if raw.shape[1] > max(raw.shape[0], _MOST_PEOPLE_FIRST) else raw
 
 
 def with_people_axis(keypoints: ArrayLike) -> np.ndarray:

@@ -44,6 +44,8 @@ FORMATS: dict[str, Callable[[Request], Source]] = {
     "openpose": partial(poses.read, (".json",)),
     "alphapose": partial(poses.read, (".json",)),
     "mediapipe": partial(poses.read, tables.SUFFIXES),
+    "mmpose": partial(poses.read, (".json",)),
+    "yolo": partial(poses.read, (".txt",)),
 }
 _MISMATCHES_TO_REFUSE = 20
 
@@ -69,7 +71,9 @@ def open_for_model(
 
     `options` are fields of `Request`.
     """
-    request = Request.of(source, layout or model_layout, labelled=labelled, **options)
+    request = Request.of(
+        source, layout or model_layout, labelled=labelled, for_model=not layout, **options
+    )
     opened = open_source(format, source, request, labels)
     if not layout:
         return opened

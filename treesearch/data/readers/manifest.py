@@ -14,9 +14,11 @@ from treesearch.data.grouping import joined_groups
 from treesearch.data.readers import annotations, pose_files, poses
 from treesearch.data.readers.manifest_columns import GROUP, find_subjects, own_names, unused_times
 from treesearch.data.readers.manifest_paths import PoseFileFinder
+from treesearch.data.readers.pose_table import table_scenes
 from treesearch.data.readers.recording import Recording
 from treesearch.data.readers.request import Request
 from treesearch.data.readers.scenes import Scene, read_scenes
+from treesearch.data.readers.table_forms import is_pose_header
 from treesearch.data.readers.times import frame_range
 from treesearch.data.text import natural_order, one_spelling
 from treesearch.errors import UserError
@@ -33,6 +35,7 @@ _SIDES = {
 }
 _LISTED = {"1st": "first", "2nd": "second"}
 _MOST_FOLDS = 200
+_FEWEST_JOINTS = 5
 
 Rows = dict[int, dict[str, str]]
 
@@ -52,6 +55,8 @@ def read_manifest(
 ) -> Source:
     """`held` has the recordings that are in memory, by their cells in the column `path`."""
     table, exported = _find_rows(path, request)
+    if table is None:
+        table, held = _own_scenes(path, request)
     try:
         table = table.rename(columns={name: own for own, name in own_names(table.columns).items()})
         if exported:
@@ -74,26 +79,45 @@ def read_manifest(
     protocols = {}
     if request.labelled:
         protocols = {_PROTOCOL: _settle_splits(path, scenes), **_settle_folds(path, scenes)}
-    return replace(read_scenes(request, list(scenes.values()), protocols), notes=tuple(notes))
+    source = read_scenes(request, list(scenes.values()), protocols)
+    return replace(source, notes=(*notes, *source.notes))
 
 
-def _find_rows(path: tables.Table, request: Request) -> tuple["DataFrame", bool]:
-    """The table, and whether an annotation tool exported it."""
+def _find_rows(path: tables.Table, request: Request) -> tuple["DataFrame | None", bool]:
+    """The table, or None if it holds poses, and whether an annotation tool exported it."""
     wanted = ("path", "label") if request.labelled else ("path",)
 
     def is_header(cells: list[str]) -> bool:
-        return annotations.is_export(cells) or set(wanted) <= own_names(cells).keys()
+        return (
+            is_pose_header(cells, _FEWEST_JOINTS)
+            or annotations.is_export(cells)
+            or set(wanted) <= own_names(cells).keys()
+        )
 
     try:
         header, rows = tables.find_table(path, is_header, f"the columns {', '.join(wanted)}")
-        table = tables.as_frame(path, header, rows)
-    except UserError:
+    except tables.NoHeader:
         if not (found := annotations.elan_rows(path)):
             raise
         return tables.as_frame(path, *found), True
-    if table.empty:
+    if is_pose_header(header, _FEWEST_JOINTS):
+        return None, False
+    if (table := tables.as_frame(path, header, rows)).empty:
         raise UserError(f"{path} has a header and no rows. Add one row for each clip.")
     return table, annotations.is_export(header) or "behavior type" in table.columns
+
+
+def _own_scenes(path: tables.Table, request: Request) -> tuple["DataFrame", dict[str, Recording]]:
+    name = path.stem if isinstance(path, Path) else "table"
+    scenes, recordings = table_scenes(path, request.layout, name)
+    if request.labelled and not any(scene["label"] for scene in scenes):
+        raise UserError(
+            f"{path} holds poses and no labels. Add a label column, or list the file in a "
+            "manifest with the columns path and label."
+        )
+    header = list(dict.fromkeys(key for scene in scenes for key in scene))
+    rows = enumerate(([scene.get(key, "") for key in header] for scene in scenes), start=1)
+    return tables.as_frame(path, header, rows), recordings
 
 
 def _scene(

@@ -1,9 +1,11 @@
-"""A CSV or xlsx table with a row for each frame, or for each person in each frame."""
+"""Poses in a CSV, xlsx or TRC table, or in a DataFrame."""
 
-import re
 from array import array
-from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, groupby, islice, pairwise
 from operator import itemgetter
 
 import numpy as np
@@ -11,83 +13,221 @@ import numpy as np
 from search_spaces.user_input import check_count
 from treesearch.data import limits, tables
 from treesearch.data.layout import Layout
-from treesearch.data.readers import joint_columns
+from treesearch.data.readers.arrays import unflattened
+from treesearch.data.readers.frame_names import frame_numbers, ranks
+from treesearch.data.readers.joint_columns import JointOrder, joints_in, pick_columns
 from treesearch.data.readers.recording import Recording
+from treesearch.data.readers.table_forms import roles_in, wide_rows
+from treesearch.data.text import natural_order
 from treesearch.errors import UserError
 
-_FRAME = re.compile(r"frame[ _-]?(number|num|no|index|idx|id)?", re.IGNORECASE)
-_PERSON = re.compile(r"(person|body|track|tracking)[ _-]?(number|index|idx|id)?", re.IGNORECASE)
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "none", "null", "-"})
+_SAME_PLACE = 0.1
+"""Two bodies that stay this close, in body sizes, are one place filmed twice."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Poses:
+    values: np.ndarray
+    """(rows, people in a row, joints, axes)."""
+    axes: tuple[str, ...] | None
+    order: JointOrder
+    frames: list[int]
+    cells: dict[str, list[str]]
+    """By the column's role."""
+
+    def column(self, role: str) -> list[str]:
+        return self.cells.get(role) or [""] * len(self.frames)
+
+    def recording(self, rows: Sequence[int]) -> Recording:
+        people, slots = self.column("person"), range(self.values.shape[1])
+        recording = Recording.from_detections(
+            [self.frames[row] for row in rows for _ in slots],
+            self.values[rows].reshape(-1, *self.values.shape[2:]),
+            [(people[row], slot) for row in rows for slot in slots],
+            axes=self.axes,
+        )
+        return self.order.applied(recording)
 
 
 def read_pose_table(path: tables.Table, layout: Layout | None) -> Recording:
-    header, axis_row, rows = _headers(path)
-    found = joint_columns.match_layout(joint_columns.joints_in(header, axis_row), layout)
-    names = [*map(" ".join, zip_longest(header, axis_row or (), fillvalue=""))]
-    frame_column, person_column = _column(names, _FRAME), _column(names, _PERSON)
-    if person_column is not None and frame_column is None:
-        raise UserError(f"{path} has a person column, so it needs a frame column too.")
-    pick, width = itemgetter(*found.columns), max(len(header), max(found.columns) + 1)
-    frames: list[int] = []
-    people: list[str] = []
-    values = array("f")
+    """A table that holds one recording."""
+    try:
+        poses = _read(path, layout)
+    except tables.NoHeader:
+        if (rows := _bare_rows(path)) is None:
+            raise
+        return unflattened(rows, layout)
+    takes = _takes(poses, poses.column("take"))
+    recording = poses.recording(takes[0])
+    if len(takes) > 1 or (_is_by_person(poses) and _are_takes(poses, recording)):
+        raise UserError(
+            f"The frame numbers in {path} start again, or it names several takes. Give each "
+            "recording a file of its own, or import the table itself with a label column. For "
+            "people who are there together, list them frame by frame with a person column."
+        )
+    return recording
+
+
+def table_scenes(
+    path: tables.Table, layout: Layout | None, name: str
+) -> tuple[list[dict[str, str]], dict[str, Recording]]:
+    """A table that labels its own rows, as a manifest's rows and the recordings that they name."""
+    poses = _read(path, layout)
+    takes, people, labels = poses.column("take"), poses.column("person"), poses.column("label")
+    alone = not any(takes) or len(set(zip(takes, people, strict=True))) == len(set(takes))
+    subjects = poses.cells.get("subject") or (people if _is_by_person(poses) and alone else None)
+    parts = _takes(poses, list(zip(takes, subjects or takes, strict=True)))
+    uses = Counter(takes[rows[0]] for rows in parts)
+    scenes, recordings = [], {}
+    for number, rows in enumerate(parts, start=1):
+        take = takes[rows[0]]
+        key = f"{take or name}/{number}" if uses[take] > 1 else take or name
+        recordings[key] = poses.recording(rows)
+        in_time = sorted(rows, key=poses.frames.__getitem__)
+        runs = [list(run) for _, run in groupby(in_time, labels.__getitem__)]
+        if any(poses.frames[a[-1]] == poses.frames[b[0]] for a, b in pairwise(runs)):
+            raise UserError(f"In {path}, one frame has two labels. Give each person a table.")
+        for run in runs:
+            first, last = poses.frames[run[0]], poses.frames[run[-1]]
+            edges = {"start_frame": str(first), "end_frame": str(last + 1)} if runs[1:] else {}
+            subject = {"subject": subjects[run[0]]} if subjects else {}
+            own = {"path": key, "label": labels[run[0]], "split": poses.column("split")[run[0]]}
+            scenes.append(own | edges | subject)
+    return scenes, recordings
+
+
+def _read(path: tables.Table, layout: Layout | None) -> _Poses:
+    header, rows = wide_rows(path)
+    if not (people := joints_in(header)):
+        raise UserError(f"{path} has a header and no joints.")
+    columns, axes, order = pick_columns(people, layout)
+    roles = roles_in(header)
+    pick, width = itemgetter(*columns), max(len(header), max(columns) + 1)
+    cells_of: dict[str, list[str]] = {role: [] for role in roles}
+    values, count = array("f"), 0
     commas: dict[bool, str] = {}
     for number, cells in rows:
-        if cells in (header, axis_row):
-            continue
         try:
-            if not axis_row and any(cells[width:]) and all(header[1:]):
+            if any(cells[width:]) and all(header[1:]):
                 raise UserError("there are more cells than columns. Check its separators.")
             cells += [""] * (width - len(cells))
             values.extend(_numbers(pick(cells), commas))
-            frames.append(
-                len(frames)
-                if frame_column is None
-                else tables.whole_number(cells[frame_column], "the frame")
-            )
         except UserError as error:
             raise UserError(f"{path}, row {number}: {error}") from error
-        people.append("" if person_column is None else cells[person_column])
+        for role, column in roles.items():
+            cells_of[role].append(cells[column])
+        count += 1
         check_count(len(values), limits.VALUES, f"values in {path}", "Split the table.")
-    if person_column is None and (np.diff(frames) < 0).any() and len(set(frames)) < len(frames):
-        raise UserError(
-            f"The frame numbers in {path} start again. Give each recording a file of its own, "
-            "or tell people apart in a person column."
+    _check_commas(path, commas)
+    if not count:
+        raise UserError(f"{path} has a header and no frames.")
+    # A column that names each frame's image does not name takes.
+    if 2 * len(set(cells_of.get("take", ()))) > count:
+        del cells_of["take"]
+    poses = np.frombuffer(values, np.float32).reshape(count, len(people), -1, len(axes or "xyz"))
+    try:
+        return _Poses(poses, axes, order, _frames(cells_of, count), cells_of)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def _frames(cells: dict[str, list[str]], count: int) -> list[int]:
+    if names := cells.get("frame"):
+        if any(char.isalpha() for char in names[0]):
+            return frame_numbers(names)
+        return [tables.whole_number(name, "a frame") for name in names]
+    if len(set(people := cells.get("person", []))) < 2:
+        return list(range(count))
+    if not (times := cells.get("time")):
+        # People who follow each other in long runs are takes, which `_is_by_person` sees.
+        if sum(a != b for a, b in pairwise(people)) > count / 4:
+            raise UserError("there is a person column, so it needs a frame or time column too.")
+        times = [""] * count
+    moments: list[object] = [natural_order(time)[1] for time in times]
+    with suppress(UserError):
+        moments = [np.nan_to_num(_number(time)) for time in times]
+    # A clock may be too coarse to tell one frame from the next.
+    ticks: Counter[tuple[object, str]] = Counter()
+    return ranks(
+        [(key[0], ticks.update([key]) or ticks[key]) for key in zip(moments, people, strict=True)]
+    )
+
+
+def _takes(poses: _Poses, keys: Sequence[object]) -> list[list[int]]:
+    """The rows of each recording. One ends where somebody's frame numbers start again."""
+    takes: dict[tuple[object, int], list[int]] = {}
+    restarts: Counter[object] = Counter()
+    seen: dict[object, set[tuple[int, str]]] = {}
+    latest: dict[tuple[object, str], int] = {}
+    for row, (key, frame, person) in enumerate(
+        zip(keys, poses.frames, poses.column("person"), strict=True)
+    ):
+        own = seen.setdefault(key, set())
+        if (frame, person) in own and frame < latest[key, person]:
+            restarts[key] += 1
+            own.clear()
+        own.add((frame, person))
+        latest[key, person] = frame
+        takes.setdefault((key, restarts[key]), []).append(row)
+    return list(takes.values())
+
+
+def _is_by_person(poses: _Poses) -> bool:
+    """Whether the table lists all of one person's frames, and then the next person's."""
+    people = poses.column("person")
+    together = (a == b for a, b in pairwise(poses.frames))
+    return len(set(people)) > 1 and not any(together)
+
+
+def _are_takes(poses: _Poses, recording: Recording) -> bool:
+    """Whether people who share frame numbers were not there together."""
+    points = recording.bodies[:, :2, :, : 3 if "z" in (poses.axes or "z") else 2]
+    if points.shape[1] < 2 or not np.isfinite(gaps := points[:, 0] - points[:, 1]).any():
+        return False
+    labelled = set(zip(poses.column("person"), poses.column("label"), strict=True))
+    if (
+        len({label for _, label in labelled}) == len(labelled)
+        or len(set(poses.column("subject"))) > 2
+    ):
+        return True
+    gaps = gaps[np.isfinite(gaps).all(axis=-1)]
+    size = np.nanmax(np.fmax.reduce(points, axis=2) - np.fmin.reduce(points, axis=2))
+    return bool(np.linalg.norm(np.median(gaps, axis=0)) < _SAME_PLACE * size)
+
+
+def _bare_rows(path: tables.Table) -> np.ndarray | None:
+    """The numbers of a table that has no header, but for columns of text such as a date."""
+    for reading in tables.readings(path):
+        rows = (cells[0].split() if len(cells) == 1 else cells for _, cells in reading)
+        first = next((cells for cells in islice(rows, 5) if len(cells) > 2), [])
+        while first and not first[-1]:
+            first.pop()
+        columns = [column for column, cell in enumerate(first) if _is_number(cell)]
+        if len(columns) < max(3, len(first) - 2):
+            continue
+        # pandas numbers the columns that have no names.
+        numbered = [first[column] for column in columns if first[column]] == list(
+            map(str, range(sum(bool(first[c]) for c in columns)))
         )
+        commas: dict[bool, str] = {}
+        values = array("d")
+        for cells in chain([] if numbered else [first], rows):
+            if any(cells[len(first) :]):
+                raise UserError(f"{path} has no header, and rows of different lengths.")
+            cells += [""] * (len(first) - len(cells))
+            values.extend(_numbers(itemgetter(*columns)(cells), commas))
+        _check_commas(path, commas)
+        return np.frombuffer(values).reshape(-1, len(columns))
+    return None
+
+
+def _check_commas(path: tables.Table, commas: dict[bool, str]) -> None:
     if list(commas) == [True]:
         raise UserError(
             f"In {path}, the comma of {commas[True]!r} may mark decimals or thousands. "
             "Use a decimal point and no separator for thousands."
         )
-    if not frames:
-        raise UserError(f"{path} has a header and no frames.")
-    poses = np.frombuffer(values, np.float32).reshape(len(frames), -1, len(found.axes or "xyz"))
-    return Recording.from_detections(frames, poses, people, found.skeleton, found.axes)
-
-
-def _headers(path: tables.Table) -> tuple[list[str], list[str] | None, Iterator[tables.Row]]:
-    """The row that names the joints, the row of axes under it if there is one, and the rest."""
-    above: list[list[str]] = [[]]
-
-    def is_header(cells: list[str]) -> bool:
-        above.append(cells)
-        return joint_columns.is_axis_row(cells) or len(joint_columns.joints_in(cells)) > 1
-
-    header, rows = tables.find_table(
-        path, is_header, "joint columns such as nose_x and nose_y, or x_0 and y_0"
-    )
-    if joint_columns.is_axis_row(header):
-        return above[-2], header, rows
-    below = list(islice(rows, 1))
-    if below and joint_columns.is_axis_row(below[0][1]):
-        return header, below[0][1], rows
-    return header, None, chain(below, rows)
-
-
-def _column(header: list[str], pattern: re.Pattern[str]) -> int | None:
-    return next(
-        (column for column, cell in enumerate(header) if pattern.fullmatch(cell.strip())), None
-    )
 
 
 def _numbers(cells: tuple[str, ...], commas: dict[bool, str]) -> list[float]:
@@ -100,6 +240,14 @@ def _numbers(cells: tuple[str, ...], commas: dict[bool, str]) -> list[float]:
                 {bool(tables.THOUSANDS.fullmatch(cell)): cell for cell in cells if "," in cell}
             )
         return [_number(cell) for cell in cells]
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        _number(cell)
+    except UserError:
+        return False
+    return True
 
 
 def _number(cell: str) -> float:

@@ -4,10 +4,9 @@ from itertools import groupby
 from pathlib import Path
 
 from treesearch.data.clips import Clip, Source
-from treesearch.data.readers.pose_json import is_openpose_frame
+from treesearch.data.readers.frame_folders import is_frame_file
 from treesearch.data.readers.request import Request
 from treesearch.data.readers.scenes import Scene, read_scenes
-from treesearch.data.text import read_json
 from treesearch.errors import UserError
 
 _PROBED_FILES = 3
@@ -20,22 +19,12 @@ def read(suffixes: tuple[str, ...], request: Request) -> Source:
             "and import that with the format manifest."
         )
     paths: dict[Path, None] = {}
-    for (folder, suffix), group in groupby(request.files(*suffixes), _folder_and_suffix):
+    for (folder, _), group in groupby(request.files(*suffixes), _folder_and_suffix):
         files = list(group)
-        frames = suffix == ".json" and request.path.is_dir() and _are_frames(files)
+        frames = request.path.is_dir() and any(map(is_frame_file, files[:_PROBED_FILES]))
         paths |= dict.fromkeys([folder] if frames else files)
     return read_scenes(request, [Scene(Clip(request.clip_id(path)), path) for path in paths], {})
 
 
 def _folder_and_suffix(path: Path) -> tuple[Path, str]:
     return path.parent, path.suffix.lower()
-
-
-def _are_frames(files: list[Path]) -> bool:
-    for path in files[:_PROBED_FILES]:
-        try:
-            if is_openpose_frame(read_json(path)):
-                return True
-        except UserError:
-            continue
-    return False

@@ -1,8 +1,10 @@
 """The annotation pickles of pyskl and MMAction2, in 2D or 3D."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,30 +17,61 @@ from treesearch.data.readers.packed import label_text, occupied_frames
 from treesearch.data.readers.pickles import StoredArray, plain, read_pickle
 from treesearch.data.readers.recording import Recording
 from treesearch.data.readers.request import Request
+from treesearch.data.readers.source_layout import SAMPLES, source_layout
 from treesearch.data.readers.toolkits import toolkit_source, with_ntu_facts
 from treesearch.data.skeletons import COCO17, NTU25
 from treesearch.errors import UserError
 
 _SIDES = ("train", "val", "test")
 
+_Arrays = tuple[Path, Any, Any]
+"""A pickle, and where a clip's keypoints and scores are in it."""
+
 
 def read(request: Request) -> Source:
-    path = request.one_file(".pkl", ".pickle")
-    content = read_pickle(path)
-    annotations = content.get("annotations") if isinstance(content, dict) else content
+    """One pickle that lists all clips, or a pickle for each video."""
+    paths = request.files(".pkl", ".pickle")
+    protocols: dict[str, dict[str, str]] = {}
+    clips: list[Clip] = []
+    arrays: list[_Arrays] = []
+    for path in paths:
+        content = read_pickle(path)
+        annotations = _annotations(path, content)
+        if len(paths) > 1 and len(annotations) > 1:
+            request.one_file(".pkl", ".pickle")
+        with path.open("rb") as file:
+            protocols |= _protocols(
+                content.get("split") if isinstance(content, dict) else None, file
+            )
+            for number, entry in enumerate(annotations):
+                name = request.clip_id(path) if entry is content else number
+                clips.append(_describe(name, entry, protocols, file))
+                arrays.append((path, entry.get("keypoint"), entry.get("keypoint_score")))
+    layout, notes = _layout(request, arrays)
+    clips = with_ntu_facts(clips)
+    source = toolkit_source(layout, clips, _loaded(clips, arrays, layout), list(protocols))
+    return replace(source, notes=tuple(notes))
+
+
+def read_video(path: Path) -> Recording:
+    """A pickle of one video, with its empty frames, so that a manifest can cut scenes from it."""
+    entry, *others = _annotations(path, read_pickle(path))
+    if others:
+        raise UserError(f"{path} holds {len(others) + 1} clips. Import it with the format pyskl.")
+    return _recording(path, entry.get("keypoint"), entry.get("keypoint_score"))
+
+
+def _annotations(path: Path, content: Any) -> list[dict[Any, Any]]:
+    annotations = content
+    if isinstance(content, dict):
+        annotations = [content] if "keypoint" in content else content.get("annotations")
     if not (
         isinstance(annotations, list)
         and annotations
         and all(isinstance(entry, dict) for entry in annotations)
     ):
-        raise UserError(f"{path} has no list of `annotations`, so it is not a pyskl pickle.")
-    with path.open("rb") as file:
-        protocols = _protocols(content.get("split") if isinstance(content, dict) else None, file)
-        clips = [_describe(n, entry, protocols, file) for n, entry in enumerate(annotations)]
-        layout = _layout(request, annotations, file)
-    clips = with_ntu_facts(clips)
-    arrays = [(entry.get("keypoint"), entry.get("keypoint_score")) for entry in annotations]
-    return toolkit_source(layout, clips, _loaded(path, clips, arrays, layout), list(protocols))
+        raise UserError(f"{path} has no `annotations` or `keypoint`, so it is not a pyskl pickle.")
+    return annotations
 
 
 def _protocols(split: Any, file: IO[bytes]) -> dict[str, dict[str, str]]:
@@ -61,7 +94,7 @@ def _protocols(split: Any, file: IO[bytes]) -> dict[str, dict[str, str]]:
 
 
 def _describe(
-    number: int, entry: dict[Any, Any], protocols: dict[str, dict[str, str]], file: IO[bytes]
+    number: int | str, entry: dict[Any, Any], protocols: dict[str, dict[str, str]], file: IO[bytes]
 ) -> Clip:
     name = _text(entry.get("frame_dir", entry.get("filename", number)), file)
     splits = {protocol: sides[name] for protocol, sides in protocols.items() if name in sides}
@@ -74,40 +107,40 @@ def _text(name: Any, file: IO[bytes]) -> str:
     return str(text)
 
 
-def _layout(request: Request, annotations: list[dict[Any, Any]], file: IO[bytes]) -> Layout:
-    for entry in annotations:
-        try:
-            recording = _recording(entry.get("keypoint"), entry.get("keypoint_score"), file)
-        except UNREADABLE:
-            continue
-        return recording.layout_for(request)
+def _layout(request: Request, arrays: list[_Arrays]) -> tuple[Layout, list[str]]:
+    samples = []
+    step = len(arrays) // SAMPLES + 1
+    for entry in chain.from_iterable(arrays[start::step] for start in range(step)):
+        with suppress(*UNREADABLE):
+            samples.append(_recording(*entry))
+        if len(samples) == SAMPLES:
+            break
+    if samples:
+        return source_layout(samples, request)
     raise UserError(
         f"No annotation in {request.path} has a `keypoint` array (people, frames, joints, axes). "
         "A pickle that only points to other files, as for Kinetics, cannot be imported."
     )
 
 
-def _loaded(
-    path: Path, clips: list[Clip], arrays: list[tuple[Any, Any]], layout: Layout
-) -> Iterator[Clip | Skipped]:
-    with path.open("rb") as file:
+def _loaded(clips: list[Clip], arrays: list[_Arrays], layout: Layout) -> Iterator[Clip | Skipped]:
+    def load(entry: _Arrays) -> np.ndarray:
+        return occupied_frames(_recording(*entry).fitted(layout))
 
-        def load(points: Any, scores: Any) -> np.ndarray:
-            return _recording(points, scores, file).fitted(layout)
-
-        for clip, pair in zip(clips, arrays, strict=True):
-            yield clip.loaded(partial(load, *pair), layout)
+    for clip, entry in zip(clips, arrays, strict=True):
+        yield clip.loaded(partial(load, entry), layout)
 
 
-def _recording(points: Any, scores: Any, file: IO[bytes]) -> Recording:
+def _recording(path: Path, points: Any, scores: Any) -> Recording:
     if not isinstance(points, StoredArray) or len(points.shape) != 4:
         raise UserError("It has no `keypoint` array of (people, frames, joints, axes).")
-    bodies = points.load(file).astype(np.float32)
+    with path.open("rb") as file:
+        parts = [points.load(file)]
+        parts += [scores.load(file)[..., None]] if isinstance(scores, StoredArray) else []
+    bodies = np.concatenate(parts, axis=-1, dtype=np.float32)
     joints, axes = points.shape[2], {2: "xy", 3: "xyz"}.get(points.shape[3], "")
-    if isinstance(scores, StoredArray):
-        bodies = np.concatenate([bodies, scores.load(file)[..., None]], axis=-1, dtype=np.float32)
-        axes += "c"
-    recording = Recording(occupied_frames(bodies.swapaxes(0, 1)), axes=AXES.get(axes))
+    axes += "c" * (len(parts) > 1)
+    recording = Recording(bodies.swapaxes(0, 1), axes=AXES.get(axes), guessed=True)
     if axes != "xyz":
         return replace(recording, skeleton=COCO17 if joints == len(COCO17.joints) else None)
     # Three values a joint may be x, y and a score, so the layout decides what they are.

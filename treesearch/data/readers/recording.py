@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from treesearch.data import limits
+from treesearch.data.joint_names import places
 from treesearch.data.layout import Layout
-from treesearch.data.layouts import AXES, mismatch
-from treesearch.data.readers.request import Request
-from treesearch.data.skeletons import BUILT_IN
+from treesearch.data.layouts import mismatch
+from treesearch.data.skeletons import BUILT_IN, WITH_FACE
 from treesearch.errors import UserError
 
 _SAMPLED_FRAMES = 200
+_HIGHEST_SCORE = 15
+"""Some of the models in AlphaPose and MMPose score joints above 1."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,6 +26,14 @@ class Recording:
     """The joints, if the file or its format tells them."""
     axes: tuple[str, ...] | None = None
     """Likewise the axes."""
+    guessed: bool = False
+    """Set if only the number of joints speaks for `skeleton`."""
+    names: tuple[str, ...] = ()
+    """The joints' names, where they are those of no layout."""
+
+    @property
+    def names_joints(self) -> bool:
+        return bool(self.names or (self.skeleton and not self.guessed))
 
     @classmethod
     def from_detections(
@@ -33,11 +43,16 @@ class Recording:
         ids: Sequence[Hashable] | None = None,
         skeleton: Layout | None = None,
         axes: tuple[str, ...] | None = None,
+        span: Sequence[int] = (),
     ) -> "Recording":
-        """Place (detections, joints, axes) by frame number. A frame that is left out is empty."""
+        """Place (detections, joints, axes) by frame number. A frame that is left out is empty.
+
+        `span` has more frame numbers that the recording is known to reach.
+        """
         if not len(frames):
             raise UserError("Nobody is in any frame.")
-        first, length = min(frames), max(frames) - min(frames) + 1
+        first = min(*frames, *span, frames[0])
+        length = max(*frames, *span, frames[0]) - first + 1
         slots = _slots(frames, ids)
         limits.check_recording(length, max(slots) + 1, poses[0].size)
         bodies = np.full((length, max(slots) + 1, *poses.shape[1:]), np.nan, np.float32)
@@ -45,43 +60,31 @@ class Recording:
             bodies[[frame - first for frame in frames], slots] = poses
         return cls(bodies, first, skeleton, axes)
 
-    def layout_for(self, request: Request) -> Layout:
-        """The layout to import with, when this is the source's first recording."""
-        layout = request.layout or self.skeleton
-        if layout is None:
-            raise UserError(
-                f"The data has {self._joints()} and does not name them. Give --layout, with a "
-                f"YAML file or one of {', '.join(BUILT_IN)}."
-            )
-        if request.layout and not request.axes_from_data:
-            return layout
-        if self.axes:
-            return replace(layout, axes=self.axes)
-        by_count = {2: AXES["xy"], 4: AXES["xyzc"]}
-        return replace(layout, axes=by_count.get(self.bodies.shape[3], layout.axes))
-
     def fitted(self, layout: Layout) -> np.ndarray:
-        """The bodies with the layout's axes, or an error that names both layouts."""
-        own = self.skeleton
+        """The bodies with the layout's joints and axes, or an error that names both layouts."""
+        bodies, count = self.bodies, self.bodies.shape[2]
+        own = WITH_FACE[count][0] if count in WITH_FACE else self.skeleton
         # A user's own names for the joints cannot be checked; another built-in order can.
-        known = any(layout.joints == other.joints for other in BUILT_IN.values())
-        if (
-            self.bodies.shape[2] != len(layout.joints)
-            or (own and known and own.joints != layout.joints)
-            or (self.axes and not set(layout.axes) <= set(self.axes))
-        ):
-            found = replace(own, axes=self.axes or own.axes) if own else self._joints()
+        known = next((other for other in BUILT_IN.values() if layout.joints == other.joints), None)
+        differs = count != len(layout.joints)
+        if own and known and own.joints != layout.joints:
+            # A guess may be wrong about the order, but not about a picture or a depth camera.
+            differs = differs or not self.guessed or own.up != known.up
+        told = count > len(layout.joints) or not self.guessed
+        if differs and own and told and places(layout).keys() <= places(own).keys():
+            bodies, differs = bodies[:, :, [places(own)[key] for key in places(layout)]], False
+        if differs or (self.axes and not set(layout.axes) <= set(self.axes)):
+            found = replace(own, axes=self.axes or own.axes) if own else self.described()
             raise mismatch(found, layout)
         if self.axes is None and (known or "z" in layout.axes):
             self._check_third_axis(layout)
         if self.axes in (None, layout.axes):
-            return self.bodies
-        bodies = self.bodies
+            return bodies
         if "confidence" in self.axes and "confidence" not in layout.axes:
             bodies = np.where(bodies[..., -1:] > 0, bodies, np.nan)
         return bodies[..., [self.axes.index(axis) for axis in layout.axes]]
 
-    def _joints(self) -> str:
+    def described(self) -> str:
         count = self.bodies.shape[2]
         alike = " or ".join(name for name, own in BUILT_IN.items() if len(own.joints) == count)
         values = ", ".join(self.axes) if self.axes else f"{self.bodies.shape[3]} values each"
@@ -97,12 +100,15 @@ class Recording:
         if not len(points):
             return
         third = points[:, 2]
+        pixels = np.abs(points[:, :2]).mean() > 20
         if "z" in layout.axes:
-            if third.min() > 0 and third.max() <= 1 and np.abs(points[:, :2]).mean() > 20:
-                raise mismatch(f"{self._joints()} with x, y in pixels and a confidence", layout)
-        elif (((third < 0) & (third != -1)) | (third > 1.5)).mean() > 0.2:
+            if third.min() > 0 and third.max() <= 1 and pixels:
+                raise mismatch(f"{self.described()} with x, y in pixels and a confidence", layout)
+        elif (
+            ((third < 0) & (third != -1)) | (third > (_HIGHEST_SCORE if pixels else 1.5))
+        ).mean() > 0.2:
             raise mismatch(
-                f"{self._joints()} with a third value that is no confidence from 0 to 1 (for "
+                f"{self.described()} with a third value that is no confidence from 0 to 1 (for "
                 "depth, add :xyz to a built-in layout's name)",
                 layout,
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from treesearch.data.layout import Layout
-from treesearch.data.layouts import built_in, load_layout, mismatch
+from treesearch.data.layouts import built_in, load_layout, mismatch, names_up
 from treesearch.data.text import natural_order
 from treesearch.errors import UserError
 
@@ -19,10 +19,14 @@ class Request:
     labelled: bool = True
     axes_from_data: bool = False
     """Set for a built-in layout named without axes: `mediapipe33` may be 2D or 3D."""
+    up_from_data: bool = False
+    """Set unless the user has said which way is up."""
+    for_model: bool = False
+    """Set if `layout` is a model's, which nothing in the data may change."""
     main_person: str = ""
     """Who goes first in a pose file, where no manifest says."""
     fps: float | None = None
-    size: str = ""
+    size: str | None = None
     """The videos' frame rate, and their size as in `1920x1080`, where no manifest says."""
     background: bool = False
     """Whether the time between a manifest's scenes is a class too."""
@@ -34,6 +38,12 @@ class Request:
             Path(source if is_path(source) else ""),
             load_layout(layout) if isinstance(layout, str | Path) else layout,
             axes_from_data=isinstance(layout, str) and built_in(layout) is not None,
+            up_from_data=layout is None
+            or (
+                isinstance(layout, str)
+                and bool(built_in(layout.split(":")[0]))
+                and not names_up(layout)
+            ),
             **options,
         )
 

@@ -2,26 +2,30 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from treesearch.data.clips import Clip, Skipped, Source
+from treesearch.data.conversion import turned
 from treesearch.data.layout import Layout
 from treesearch.data.readers import ntu_names
 from treesearch.data.readers.packed import array_header, array_rows, label_text, occupied_frames
 from treesearch.data.readers.pickles import plain, read_pickle
 from treesearch.data.readers.recording import Recording
 from treesearch.data.readers.request import Request
+from treesearch.data.readers.source_layout import SAMPLES, source_layout
 from treesearch.data.readers.toolkits import toolkit_source, with_ntu_facts
 from treesearch.data.skeletons import NTU25, OPENPOSE18
 from treesearch.errors import UserError
 
 _DATA = re.compile(r"(.*)data(?:_joint)?\.npy", re.IGNORECASE)
 _OWN_PROTOCOL = "split"
+_PADDED_FRAMES = 300
 _SKELETONS = {len(layout.joints): layout for layout in (NTU25, OPENPOSE18)}
 
 
@@ -36,10 +40,12 @@ def read(request: Request) -> Source:
     paths = _data_files(request)
     parts = [_part(path, side, request.labelled) for path, side in _sides(paths).items()]
     with paths[0].open("rb") as file:
-        layout = _recording(next(array_rows(file, str(paths[0])))).layout_for(request)
+        samples = [_recording(row) for row in islice(array_rows(file, str(paths[0])), SAMPLES)]
+    layout, notes = source_layout(samples, request)
     clips = with_ntu_facts([clip for part in parts for clip in part.clips])
-    return toolkit_source(
-        layout, clips, _loaded(parts, iter(clips), layout), [_protocol_name(clips)]
+    loaded = _loaded(parts, iter(clips), layout)
+    return replace(
+        toolkit_source(layout, clips, loaded, [_protocol_name(clips)]), notes=tuple(notes)
     )
 
 
@@ -125,4 +131,25 @@ def _loaded(parts: list[_Part], clips: Iterator[Clip], layout: Layout) -> Iterat
 
 def _recording(row: np.ndarray) -> Recording:
     bodies = occupied_frames(row.transpose(1, 3, 2, 0))
-    return Recording(bodies, skeleton=_SKELETONS.get(bodies.shape[2]))
+    aligned = _is_aligned(bodies)
+    if aligned or len(bodies) == _PADDED_FRAMES:
+        bodies = _unlooped(bodies)
+    if aligned:
+        bodies = turned(bodies, "z", "y")
+    return Recording(bodies, skeleton=_SKELETONS.get(bodies.shape[2]), guessed=True)
+
+
+def _is_aligned(bodies: np.ndarray) -> bool:
+    """2s-AGCN centres a clip on joint 1, and turns the first frame's spine onto z."""
+    if not len(bodies) or bodies.shape[2:] != (len(NTU25.joints), 3):
+        return False
+    base, middle = bodies[0, 0, :2]
+    return bool(not middle.any() and np.abs(base[:2]).max() < -0.01 * base[2])
+
+
+def _unlooped(bodies: np.ndarray) -> np.ndarray:
+    """2s-AGCN pads a clip by playing it again. Keep the first playing."""
+    main = bodies[:, 0]
+    repeats = np.flatnonzero((main == main[0]).all(axis=(1, 2)))[1:].tolist()
+    period = next((n for n in repeats if np.array_equal(main[n:], main[:-n])), 1)
+    return bodies[:period] if period > 1 else bodies
