@@ -75,7 +75,7 @@ class TreeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         classes, numbers = np.unique(y, return_inverse=True)
-        names, home = _class_names(classes), Workspace.locate(self.workspace)
+        names, home = class_names(classes), Workspace.locate(self.workspace)
         name = self.name or f"fit-{uuid.uuid4().hex[:12]}"
         given: dict[str, Any] = {"labels": np.array(names)[numbers], "subjects": groups}
         data = import_dataset("arrays", X, name=name, layout=self.layout, workspace=home, **given)
@@ -102,7 +102,7 @@ class TreeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(clips, classes), in the order of `classes_`."""
-        clips, names = self._clips(X), _class_names(self.classes_)
+        clips, names = self._clips(X), class_names(self.classes_)
         checked = replace(self._loaded, check=self.check)
         chances = np.full((len(clips), len(names)), 1 / len(names))
         skipped = []
@@ -155,7 +155,7 @@ class TreeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-def _class_names(classes: np.ndarray) -> list[str]:
+def class_names(classes: np.ndarray) -> list[str]:
     """The labels as text, numbered if import would take two of them for one or for none."""
     names = one_spelling(unicodedata.normalize("NFC", str(label)) for label in classes.tolist())
     if len(set(names) - {""}) == len(names):

@@ -26,7 +26,7 @@ from treesearch.registry.loading import model_files
 from treesearch.registry.provenance import training_clips
 from treesearch.workspace import Where, Workspace
 
-Timeline = tuple[set[str], list[Segment], list[Segment]]
+Compared = tuple[set[str], list[Segment], list[Segment]]
 """A recording's clips, its marked segments and those that were found."""
 
 
@@ -126,7 +126,7 @@ def _trained_on(
 
 def _timelines(
     checked: CheckedModel, opened: Source, known: Mapping[str, Clip]
-) -> Iterator[Timeline]:
+) -> Iterator[Compared]:
     if not has_timeline(checked):
         return
     segmenter = Segmenter(checked)
@@ -138,8 +138,5 @@ def _timelines(
             for scene in scenes
             if scene.clip.id in known and not is_background(label := known[scene.clip.id].label)
         ]
-        try:
-            found = segmenter.segments(recording.bodies, recording.clean, first)
-        except UserError:
-            found = []
+        found = segmenter.timeline(recording.bodies, recording.clean, first).segments
         yield {scene.clip.id for scene in scenes}, marked, found

@@ -37,14 +37,17 @@ def timelines(
         name, rate, first = each.clip.id, fps_of(each.clip) or fps, each.first_frame
         if boris and not rate:
             raise UserError("BORIS counts in seconds. Give the frame rate with --fps.")
-        try:
-            found = segmenter.segments(each.bodies, each.clean, first)
-        except UserError as error:
-            skipped.append({"clip": name, "reason": f"No part of it can be judged. {error}"})
+        found = segmenter.timeline(each.bodies, each.clean, first)
+        if not found.judged:
+            skipped.append(
+                {"clip": name, "reason": f"No part of it can be judged. {found.reason}"}
+            )
             continue
         span = {"start_frame": first, "end_frame": first + len(each.bodies)}
-        recordings.append({"clip": name, **span, "fps": rate})
-        for s in found:
+        recordings.append(
+            {"clip": name, **span, "fps": rate, "judged": found.judged, "reason": found.reason}
+        )
+        for s in found.segments:
             row = dict(zip(_COLUMNS, (name, s.label, s.start, s.end, s.probability), strict=True))
             times = (
                 {"start": round(s.start / rate, 3), "end": round(s.end / rate, 3)} if rate else {}

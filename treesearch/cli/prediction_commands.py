@@ -33,6 +33,7 @@ CheckOption = Annotated[
 ]
 _CLIP_COLUMNS = ("clip", "label", "probability", "summary", "cost", "answer", "path")
 _SEGMENT_COLUMNS = ("clip", "label", "start_frame", "end_frame", "probability", "start", "end")
+_WELL_JUDGED = 0.95
 _FIGURES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -124,6 +125,10 @@ def evaluate(
 def _show_predictions(_: Console, facts: Facts) -> None:
     if "segments" in facts:
         _print_rows(facts["segments"], _SEGMENT_COLUMNS)
+        for own in facts["recordings"]:
+            if own["judged"] < _WELL_JUDGED:
+                share = f"{1 - own['judged']:.0%}"
+                print(f"{own['clip']}: {share} was passed over. {own['reason']}", file=sys.stderr)
     else:
         _print_rows(facts["predictions"], _CLIP_COLUMNS)
     _print_notes(facts)

@@ -12,12 +12,15 @@ from treesearch.errors import UserError
 from treesearch.model.checked_model import CheckedModel, Cleaner, cleaned_or_reason
 
 _BLOCK_FRAMES = 4096
+_BATCH_RUNS = 64
 _LEAST_WINDOW = 4
-
-_WINDOWS_A_LENGTH = 3
-_LENGTH_SPREAD = 0.6
-_LEAST_VOTE = 0.5
-_LEAST_LENGTH = 0.3
+# These were chosen on SHREC'21's training recordings.
+_WINDOWS_A_FRAME = 8
+_LENGTH_SPREAD = 0.7
+"""How far, in logarithms, a window may be from a class's usual length and still count."""
+_LEAST_VOTE = 0.3
+_LEAST_LENGTH = 0.4
+"""A segment's, as a share of its class's usual length."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,18 @@ class Segment:
     end: int
     """The first frame after it."""
     probability: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    segments: list[Segment]
+    judged: float
+    """Of the windows with somebody in them, the share that the model could judge."""
+    reason: str
+    """The commonest reason why it could not."""
+
+
+_Run = tuple[str, int, int]
 
 
 def is_background(label: str) -> bool:
@@ -51,18 +66,25 @@ class Segmenter:
         self._usual = np.array([known.get(name, 1.0) for name in self._classes])
         self._lengths = _window_lengths(self._usual[self._actions])
 
-    def segments(self, bodies: np.ndarray, clean: Cleaner, first_frame: int = 0) -> list[Segment]:
+    def timeline(self, bodies: np.ndarray, clean: Cleaner, first_frame: int = 0) -> Timeline:
         """`bodies` is (frames, bodies, joints, axes), and may be mapped from a file: only a
         block is read at a time. Each window is cleaned by itself, as a training scene was."""
-        labels, votes = np.empty(len(bodies), np.int16), np.empty(len(bodies), np.float32)
+        labels = np.empty(len(bodies), np.int16)
         reasons: Counter[str] = Counter()
         for first in range(0, len(bodies), _BLOCK_FRAMES):
             block = slice(first, min(first + _BLOCK_FRAMES, len(bodies)))
-            shares = self._votes(bodies, block, clean, reasons)
-            labels[block], votes[block] = shares.argmax(axis=1), shares.max(axis=1)
-        if not reasons[""]:
-            raise UserError(reasons.most_common(1)[0][0] if reasons else "It has no frames.")
-        return self._runs(np.where(votes >= _LEAST_VOTE, labels, -1), votes, first_frame)
+            votes = self._votes(bodies, block, clean, reasons)
+            labels[block] = np.where(votes.max(axis=1) >= _LEAST_VOTE, votes.argmax(axis=1), -1)
+        segments = [
+            Segment(label, first_frame + start, first_frame + end, probability)
+            for (label, start, end), probability in self._scored(self._runs(labels), bodies, clean)
+        ]
+        windows, judged = reasons.total(), reasons.pop("", 0)
+        if not windows:
+            return Timeline([], 0.0, "Nobody is in it.")
+        return Timeline(
+            segments, judged / windows, max(reasons, key=reasons.__getitem__, default="")
+        )
 
     def _votes(
         self, bodies: np.ndarray, block: slice, clean: Cleaner, reasons: Counter[str]
@@ -70,30 +92,48 @@ class Segmenter:
         """(frames, classes): each action's mean probability in the windows that hold a frame.
 
         A window counts for a class as far as it has that class's usual length. One that cannot
-        be judged votes for nothing, and `reasons` counts why; "" counts the others.
+        be judged votes for nothing. `reasons` counts why, and under "" the others.
         """
         totals, weights = np.zeros((2, block.stop - block.start, len(self._classes)), np.float32)
         for length in self._lengths:
             fit = np.exp(-0.5 * (np.log(length / self._usual) / _LENGTH_SPREAD) ** 2)
-            windows = list(_windows(len(bodies), length, block))
+            step = min(length * len(self._lengths) // _WINDOWS_A_FRAME, length // 2) or 1
+            windows = list(_windows(len(bodies), length, step, block))
             clips = [cleaned_or_reason(clean, bodies[window]) for window in windows]
-            for window, found in zip(windows, self._checked.predict(clips), strict=True):
+            for window, clip, found in zip(
+                windows, clips, self._checked.predict(clips), strict=True
+            ):
                 held = slice(max(window.start - block.start, 0), window.stop - block.start)
-                reasons[found if isinstance(found, str) else ""] += 1
+                weights[held] += fit
                 if not isinstance(found, str):
                     totals[held] += fit * [found.probabilities[name] for name in self._classes]
-                weights[held] += fit
+                if not isinstance(clip, str):
+                    reasons[found if isinstance(found, str) else ""] += 1
         return self._actions * totals / weights
 
-    def _runs(self, labels: np.ndarray, votes: np.ndarray, first: int) -> list[Segment]:
+    def _runs(self, labels: np.ndarray) -> list[_Run]:
         edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
         return [
-            Segment(
-                self._classes[label], first + start, first + end, float(votes[start:end].mean())
-            )
-            for start, end in pairwise(edges)
+            (self._classes[label], start, end)
+            for start, end in pairwise(edges if len(labels) else ())
             if (label := labels[start]) >= 0 and end - start >= _LEAST_LENGTH * self._usual[label]
         ]
+
+    def _scored(
+        self, runs: list[_Run], bodies: np.ndarray, clean: Cleaner
+    ) -> Iterator[tuple[_Run, float]]:
+        """Each run with its label's probability when it, or a long one's start, is one clip.
+
+        The votes would understate it, since most windows hold only a part of the action. A run
+        that does not pass as a clip of its label is dropped.
+        """
+        longest = 2 * max(self._lengths)
+        for first in range(0, len(runs), _BATCH_RUNS):
+            batch = runs[first : first + _BATCH_RUNS]
+            clips = [cleaned_or_reason(clean, bodies[a:b][:longest]) for _, a, b in batch]
+            for run, found in zip(batch, self._checked.predict(clips), strict=True):
+                if not isinstance(found, str) and found.probabilities[run[0]] >= _LEAST_VOTE:
+                    yield run, found.probabilities[run[0]]
 
 
 def _window_lengths(usual: np.ndarray) -> list[int]:
@@ -104,9 +144,9 @@ def _window_lengths(usual: np.ndarray) -> list[int]:
     return [max(round(2**power), _LEAST_WINDOW) for power in powers]
 
 
-def _windows(frames: int, length: int, block: slice) -> Iterator[slice]:
+def _windows(frames: int, length: int, step: int, block: slice) -> Iterator[slice]:
     """Of windows spread evenly over a recording, those that reach into `block`."""
     last = max(frames - length, 0)
-    for start in (*range(0, last, max(length // _WINDOWS_A_LENGTH, 1)), last):
+    for start in (*range(0, last, step), last):
         if block.start - length < start < block.stop:
             yield slice(start, start + length)

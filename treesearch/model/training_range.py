@@ -120,15 +120,14 @@ class TrainingRange:
     def _objection(
         self, layout: Layout, frames: int, unseen: float, misfit: float, tilt: float, motion: float
     ) -> str:
-        usual = f"Training clips had about {np.median(list(self.class_frames.values())):.0f}"
         if frames < self.least_frames:
             return (
-                f"It is too short, at {frames} frame{'s' * int(frames > 1)}. {usual}. "
+                f"It is too short, at {frames} frame{'s' * int(frames > 1)}. {self._usual_length}. "
                 "Give the whole action, with frames as the first axis."
             )
         if self.most_frames and frames > self.most_frames:
             return (
-                f"It is too long to be one action, at {frames:,} frames. {usual}. "
+                f"It is too long to be one action, at {frames:,} frames. {self._usual_length}. "
                 "Cut it into actions, or use `predict --timeline`."
             )
         if unseen > self.most_unseen + 1e-6:
@@ -154,6 +153,10 @@ class TrainingRange:
                 "Give a clip of an action, or train with keeping still as a class."
             )
         return ""
+
+    @property
+    def _usual_length(self) -> str:
+        return f"Training clips had about {np.median(list(self.class_frames.values())):.0f}"
 
     def save(self, folder: Path) -> None:
         facts = {"format": RANGE_FORMAT} | asdict(self)
@@ -181,8 +184,9 @@ def _measure(clips: Iterable[np.ndarray], layout: Layout) -> _Measures:
 
 
 def _measure_batch(clips: list[np.ndarray], layout: Layout) -> tuple[np.ndarray, ...]:
-    points = prepare(clips, len(clips), layout, 2, _FRAMES).astype(np.float32)
-    seen = np.zeros((len(clips), 2, len(layout.joints), 1), bool)
+    people = max(clip.shape[1] for clip in clips)
+    points = prepare(clips, len(clips), layout, people, _FRAMES).astype(np.float32)
+    seen = np.zeros((len(clips), people, len(layout.joints), 1), bool)
     for own, clip in zip(seen, clips, strict=True):
         own[: clip.shape[1], :, 0] = ~np.isnan(clip[..., 0]).all(axis=0)
     # Time goes first, so that NumPy sums over it quickly.
@@ -195,8 +199,9 @@ def _measure_batch(clips: list[np.ndarray], layout: Layout) -> tuple[np.ndarray,
     return (
         np.array([len(clip) for clip in clips]),
         np.nan_to_num(np.nanmax(motion, axis=(1, 2))),
-        (points - middles).mean(axis=0) / radii[..., None],
-        np.sort(bones, axis=0)[_FRAMES // 2] / radii,
+        # Where nobody has a partner, each stands in for one, so that all batches have one shape.
+        ((points - middles).mean(axis=0) / radii[..., None]).repeat(2 // people, axis=1),
+        (np.sort(bones, axis=0)[_FRAMES // 2] / radii).repeat(2 // people, axis=1),
     )
 
 
