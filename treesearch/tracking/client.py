@@ -3,38 +3,48 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 
-from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import Experiment, ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from treesearch.errors import UserError
+from treesearch.tracking.database import usable_tracking_uri
+from treesearch.tracking.views import experiment_tags
 from treesearch.workspace import Workspace
 from treesearch.workspace.config import without_secrets
 
 EXPERIMENT = "treesearch"
+# It marks the experiment, since users can change its name.
+_OWN_TAG = "mlflow.treesearch.searches"
 
 # It prints the traceback of each error that it then raises.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 def open_client(workspace: Workspace) -> tuple[MlflowClient, str]:
-    """The client, and the id of the experiment that holds every search."""
-    workspace.tracking.mkdir(parents=True, exist_ok=True)
-    # Two processes that both find no database would both build its tables.
-    with FileLock(workspace.tracking / "setup.lock"), explained(workspace):
-        client = MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
-        experiment = client.get_experiment_by_name(EXPERIMENT)
-        if experiment is None:
-            served = workspace.tracking_uri.startswith("http")
-            artifacts = None if served else (workspace.tracking / "artifacts").as_uri()
-            # Without the tag, the UI opens on its pages for language-model traces.
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            return client, client.create_experiment(EXPERIMENT, artifacts, kind)
-        if experiment.lifecycle_stage != "active":
-            client.restore_experiment(experiment.experiment_id)
+    """The client, and the id of the experiment that new searches go to."""
+    with explained(workspace), usable_tracking_uri(workspace) as uri:
+        client = MlflowClient(uri, uri)
+        marked = client.search_experiments(filter_string=f"tags.`{_OWN_TAG}` = 'true'")
+        experiment = marked[0] if marked else _named_experiment(client, workspace)
+        for key, value in (experiment_tags() | {_OWN_TAG: "true"}).items():
+            if key not in experiment.tags:
+                client.set_experiment_tag(experiment.experiment_id, key, value)
         return client, experiment.experiment_id
+
+
+def _named_experiment(client: MlflowClient, workspace: Workspace) -> Experiment:
+    """An experiment that the user has deleted stays deleted, and keeps its name."""
+    deleted = {experiment.name for experiment in client.search_experiments(ViewType.DELETED_ONLY)}
+    names = (f"{EXPERIMENT} {number}" if number > 1 else EXPERIMENT for number in count(1))
+    name = next(name for name in names if name not in deleted)
+    artifacts = None if workspace.tracking_uri.startswith("http") else workspace.artifacts_uri
+    return client.get_experiment_by_name(name) or client.get_experiment(
+        client.create_experiment(name, artifacts)
+    )
 
 
 @contextmanager
@@ -51,6 +61,16 @@ def explained(workspace: Workspace) -> Iterator[None]:
         else:
             problem = f"has failed: {text.partition('[SQL:')[0].strip()[:500]}"
         raise UserError(f"MLflow at {workspace.shown_tracking_uri} {problem}") from None
+
+
+@contextmanager
+def if_present() -> Iterator[None]:
+    """Leave the block if it asks MLflow for something that does not exist."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
 
 
 def known_models(client: MlflowClient) -> str:

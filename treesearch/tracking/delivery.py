@@ -4,23 +4,30 @@ How far it has come is kept in MLflow itself, so any process can go on from ther
 """
 
 import json
-from collections.abc import Iterator
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from treesearch.tracking.client import explained, open_client
-from treesearch.tracking.events import PARENT, Event, Parts, closed, read_events
+from treesearch.tracking.events import (
+    DESCRIPTION_TAG,
+    PARENT,
+    PARENT_TAG,
+    Event,
+    Parts,
+    closed,
+    read_events,
+)
+from treesearch.tracking.search_runs import SEARCH_TAG, children, find_run, is_deleted, revived
+from treesearch.tracking.views import search_links, search_views
 from treesearch.workspace import Workspace
 from treesearch.workspace.record import SearchRecord
 from treesearch.workspace.search_folder import RUN_ID, SearchFolder
 
 # The UI hides tags that begin with `mlflow.`.
-_SEARCH_TAG, _KEY_TAG = "mlflow.treesearch.search", "mlflow.treesearch.run"
-_DELIVERED_TAG = "mlflow.treesearch.delivered."
-_PARENT_TAG = "mlflow.parentRunId"
+_KEY_TAG, _DELIVERED_TAG = "mlflow.treesearch.run", "mlflow.treesearch.delivered."
 
 
 class Delivery:
@@ -49,13 +56,13 @@ class Delivery:
     def _open(self, parts: Parts) -> MlflowClient:
         client, self._experiment = open_client(self._workspace)
         self._run_ids, self._delivered = {}, {}
-        own = f"tags.`{_SEARCH_TAG}` = '{self._record.id}' and tags.kind = 'search'"
-        if parent := next(self._runs(client, own), None):
-            tags = parent.data.tags
+        parent = find_run(client, self._experiment, self._record)
+        if parent and revived(client, parent):
+            tags, self._experiment = parent.data.tags, parent.info.experiment_id
             self._run_ids[PARENT] = parent.info.run_id
             self._delivered = {part: int(tags.get(_DELIVERED_TAG + part, 0)) for part in parts}
             if any(len(parts[part]) > done for part, done in self._delivered.items()):
-                for run in self._children(client):
+                for run in children(client, self._experiment, parent.info.run_id):
                     self._run_ids[run.data.tags.get(_KEY_TAG, "")] = run.info.run_id
         return client
 
@@ -71,14 +78,20 @@ class Delivery:
                 metrics = [Metric(k, v, event["time"], step) for k, v, step in event["metrics"]]
                 client.log_batch(run_id, metrics)
             case "tags":
-                client.log_batch(run_id, tags=[RunTag(*tag) for tag in event["tags"].items()])
+                tags = dict(event["tags"])
+                if event["run"] == PARENT and DESCRIPTION_TAG in tags:
+                    tags[DESCRIPTION_TAG] += f"\n\n{search_links(self._experiment, run_id)}"
+                client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
             case "text":
                 client.log_text(run_id, event["text"], event["name"])
             case "end":
                 client.set_terminated(run_id, event["status"], event["time"])
             case "end_children":
-                for run in list(self._children(client, " and attributes.status = 'RUNNING'")):
+                running = "attributes.status = 'RUNNING'"
+                for run in children(client, self._experiment, run_id, running):
                     client.set_terminated(run.info.run_id, "KILLED", event["time"])
+            case "supersede":
+                self._supersede(client, event["part"])
 
     def _start(self, client: MlflowClient, event: Event) -> None:
         record, key = self._record, event["run"]
@@ -86,10 +99,13 @@ class Delivery:
             client.update_run(run_id, "RUNNING")
         else:
             tags = {"search": record.name, "dataset": record.dataset, "protocol": record.protocol}
-            tags |= event["tags"] | {_SEARCH_TAG: record.id, _KEY_TAG: key}
-            tags |= {} if key == PARENT else {_PARENT_TAG: self._run_ids[PARENT]}
+            tags |= event["tags"] | {SEARCH_TAG: record.id, _KEY_TAG: key}
+            tags |= {} if key == PARENT else {PARENT_TAG: self._run_ids[PARENT]}
             run = client.create_run(self._experiment, event["time"], tags, event["name"])
             run_id = self._run_ids[key] = run.info.run_id
+        if key == PARENT:
+            for view in search_views(record.name, run_id).items():
+                client.set_experiment_tag(self._experiment, *view)
         try:
             client.log_batch(run_id, params=[Param(*param) for param in event["params"].items()])
         except MlflowException as error:
@@ -100,19 +116,25 @@ class Delivery:
         context = InputTag("mlflow.data.context", record.protocol)
         client.log_inputs(run_id, [DatasetInput(dataset, [context])])
 
-    def _children(self, client: MlflowClient, more: str = "") -> Iterator[Run]:
-        return self._runs(client, f"tags.`{_PARENT_TAG}` = '{self._run_ids[PARENT]}'{more}")
-
-    def _runs(self, client: MlflowClient, query: str) -> Iterator[Run]:
-        token = None
-        while page := client.search_runs([self._experiment], query, page_token=token):
-            yield from page
-            if not (token := page.token):
-                return
+    def _supersede(self, client: MlflowClient, part: str) -> None:
+        """Of the trees that several drivers chose for one fold, only the last stays chosen."""
+        trees = children(client, self._experiment, self._run_ids[PARENT], "tags.kind = 'tree'")
+        parts = {tree.info.run_id: tree.data.tags[_KEY_TAG].partition("/")[0] for tree in trees}
+        redone = {tree.data.tags["fold"] for tree in trees if parts[tree.info.run_id] == part}
+        for tree in trees:
+            tags = tree.data.tags
+            stands = parts[tree.info.run_id] >= part or tags["fold"] not in redone
+            if not stands and tags.get("outcome") != "superseded":
+                name = f"{tree.info.run_name.removesuffix(' (chosen)')} (superseded)"
+                changes = {"mlflow.runName": name, "outcome": "superseded", "chosen": "false"}
+                client.log_batch(tree.info.run_id, tags=[RunTag(*c) for c in changes.items()])
 
 
 def catch_up(folder: SearchFolder, record: SearchRecord) -> None:
-    """Deliver what the search's driver could not, and note the run in `record`."""
+    """Deliver what the search's driver could not, and note the run in `record`.
+
+    A search that was deleted in the UI comes back, since the user has asked for it by name.
+    """
     if record.state in ("queued", "running") or not any((parts := read_events(folder)).values()):
         return
     folder.workspace.tracking.mkdir(parents=True, exist_ok=True)
@@ -121,3 +143,11 @@ def catch_up(folder: SearchFolder, record: SearchRecord) -> None:
     if not record.run_id:
         folder.files.write(folder.stored(RUN_ID), run_id.encode())
     record.run_id, record.tracking_uri = run_id, folder.workspace.shown_tracking_uri
+
+
+def catch_up_unless_deleted(folder: SearchFolder, client: MlflowClient, experiment: str) -> None:
+    record = folder.observe()
+    with explained(folder.workspace):
+        run = find_run(client, experiment, record)
+    if not (run and is_deleted(run)):
+        catch_up(folder, record)

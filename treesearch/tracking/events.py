@@ -9,6 +9,7 @@ from treesearch.workspace.search_folder import EVENTS, SearchFolder
 
 PARENT = "search"
 """The key of the search's own run."""
+PARENT_TAG, DESCRIPTION_TAG = "mlflow.parentRunId", "mlflow.note.content"
 
 Event = dict[str, Any]
 Parts = dict[str, list[Event]]

@@ -1,9 +1,10 @@
 """The results that go to MLflow. Every key begins with the split that it was measured on."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from treesearch.tracking.markdown import as_markdown
+from treesearch.tracking.node_keys import key_part, node_key
 from treesearch.tracking.tracker import Run, Tracker
 from treesearch.workspace.cohort_result import CohortFold, CohortNodeResult
 from treesearch.workspace.record import SearchRecord
@@ -12,26 +13,27 @@ from treesearch.workspace.tree_result import FoldResult, NodeResult
 
 
 def log_finalist(run: Run, nodes: Sequence[NodeResult], chosen: FoldResult | None) -> None:
-    """A node's step in the series is its row in `nodes.json`."""
-    run.log_series(
-        {
-            number: {
-                "val/node_accuracy": node.val_accuracy,
-                "test/node_accuracy": node.test_accuracy,
-            }
-            for number, node in enumerate(nodes)
-        }
+    """Each node's accuracy is a metric named by the classes that it tells apart."""
+    sides = [[[run.classes[label] for label in side] for side in node.sides] for node in nodes]
+    keys = list(map(node_key, sides))
+    run.log_metrics(
+        {f"val/node/{key}": node.val_accuracy for key, node in zip(keys, nodes, strict=True)}
+        | {f"test/node/{key}": node.test_accuracy for key, node in zip(keys, nodes, strict=True)}
     )
     measured = [(node.val_accuracy, node.name) for node in nodes if node.val_accuracy is not None]
     lowest, weakest = min(measured)
     named = sum(node.named for node in nodes) / len(nodes)
     run.log_metrics({"val/weakest_node_accuracy": lowest, "tree/named_share": named})
     run.set_tags({"weakest_node": weakest, "chosen": str(bool(chosen)).lower()})
-    rows = [node.model_dump(exclude={"sides", "side_names"}) for node in nodes]
-    table = {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
-    run.log_text(json.dumps(table), "nodes.json")
-    # The tag makes the UI show the file as a table.
-    run.set_tags({"mlflow.loggedArtifacts": json.dumps([{"path": "nodes.json", "type": "table"}])})
+    decisions = [" vs ".join(map(", ".join, each)) for each in sides]
+    _log_nodes(
+        run,
+        [
+            {"name": node.name, "classes": decision, "key": key}
+            | node.model_dump(exclude={"sides", "side_names"})
+            for node, decision, key in zip(nodes, decisions, keys, strict=True)
+        ],
+    )
     if chosen:
         run.log_metrics(as_metrics("test", chosen.test))
     run.end("chosen" if chosen else "finalist")
@@ -41,9 +43,15 @@ def log_cohort_parts(
     tracker: Tracker, folds: Sequence[CohortFold], nodes: Sequence[CohortNodeResult]
 ) -> None:
     for node in nodes:
-        run = tracker.child("node", "cv5", f"node {node.name}", {"nodes.kind": node.kind})
-        run.log_metrics({"val/auc": node.val_auc, "val/accuracy": node.val_attribute_accuracy})
+        run = tracker.child("node", None, f"node {node.name}", {"nodes.kind": node.kind})
+        measures = {"auc": node.val_auc, "correlation": node.val_correlation}
+        run.log_metrics({f"val/{name}": value for name, value in measures.items()})
+        run.log_metrics({"val/accuracy": node.val_attribute_accuracy})
         run.end("trained")
+        key = key_part(node.name)
+        tracker.parent.log_metrics({f"val/node_{m}/{key}": value for m, value in measures.items()})
+    rows = [n.model_dump() | {"held_out": n.held_out and n.held_out.as_number()} for n in nodes]
+    _log_nodes(tracker.parent, rows)
     for fold in folds:
         design = {"fusion.method": fold.fusion, "nodes": fold.nodes, "scenes": fold.scenes}
         run = tracker.child("tree", fold.name, "tree (chosen)", design)
@@ -53,8 +61,10 @@ def log_cohort_parts(
                 "val/accuracy": fold.val_accuracy,
                 "test/balanced_accuracy": fold.balanced_accuracy,
                 "test/auc": fold.auc,
+                "test/correlation": fold.correlation,
             }
         )
+        run.set_tags({"chosen": "true"})
         run.end("chosen")
 
 
@@ -68,5 +78,12 @@ def log_result(run: Run, record: SearchRecord, result: Result) -> None:
     }
     notes = [*result.verdict(), record.note, RESEARCH_ONLY]
     run.log_metrics(result.metrics() | counts, step=result.number - 1)
-    run.set_tags({"mlflow.note.content": as_markdown(" ".join(notes))})
+    run.describe(as_markdown(" ".join(notes)))
     run.log_text(result.model_dump_json(indent=1), "result.json")
+
+
+def _log_nodes(run: Run, rows: Sequence[Mapping[str, object]]) -> None:
+    table = {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
+    run.log_text(json.dumps(table), "nodes.json")
+    # The tag makes the UI show the file as a table.
+    run.set_tags({"mlflow.loggedArtifacts": json.dumps([{"path": "nodes.json", "type": "table"}])})

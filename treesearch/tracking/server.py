@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,8 @@ import psutil
 
 from treesearch.errors import UserError
 from treesearch.tracking.client import open_client
-from treesearch.tracking.delivery import catch_up
+from treesearch.tracking.delivery import catch_up_unless_deleted
+from treesearch.tracking.views import LEADERBOARD, view_path
 from treesearch.workspace import Workspace
 from treesearch.workspace.search_folder import all_searches
 
@@ -27,33 +29,40 @@ def ui(*, port: int = 5000, workspace: str | Path | None = None) -> Iterator[str
     home = Workspace.locate(workspace)
     if not (searches := all_searches(home)) and not home.tracking.is_dir():
         raise UserError(f"{home.root} has no searches yet. Run one, or give --workspace.")
+    client, experiment = open_client(home)
     for folder in searches:
-        if folder.workspace.tracking_uri == home.tracking_uri:
-            catch_up(folder, folder.observe())
-    # Without the query, MLflow opens on its pages for language models.
-    page = f"/#/experiments/{open_client(home)[1]}/runs?workflowType=machine_learning"
+        if folder.workspace.tracking_uri == home.tracking_uri and home.is_writable():
+            catch_up_unless_deleted(folder, client, experiment)
+    # Without the workflow type, a server opens on its pages for language models.
+    page = f"/{view_path(experiment, LEADERBOARD)}&workflowType=machine_learning"
     if home.tracking_uri.startswith("http"):
         yield home.shown_tracking_uri + page
         return
     _check_free(port)
-    command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
-    command += ["--backend-store-uri", home.tracking_uri, "--workers", "1", "--no-serve-artifacts"]
-    command += ["--default-artifact-root", (home.tracking / "artifacts").as_uri()]
-    log = home.tracking / "ui.log"
-    with log.open("w") as output:
-        server = psutil.Popen(
-            command,
-            cwd=home.tracking,
-            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-        )
-    try:
-        _wait_until_up(server, port, log)
-        yield f"http://{_HOST}:{port}{page}"
-    finally:
-        _stop(server)
+    command = [sys.executable, "-m", "uvicorn", "treesearch.tracking.ui_app:app"]
+    command += ["--host", _HOST, "--port", str(port), "--no-access-log"]
+    # What `mlflow server` would tell its workers.
+    settings = {
+        "_MLFLOW_SERVER_FILE_STORE": client.tracking_uri,
+        "_MLFLOW_SERVER_ARTIFACT_ROOT": home.artifacts_uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with tempfile.TemporaryDirectory(prefix="ts-ui-") as scratch:
+        log = Path(scratch) / "ui.log"
+        with log.open("w") as output:
+            server = psutil.Popen(
+                command,
+                cwd=scratch,
+                env=os.environ | settings,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+        try:
+            _wait_until_up(server, port, log)
+            yield f"http://{_HOST}:{port}{page}"
+        finally:
+            _stop(server)
 
 
 def _check_free(port: int) -> None:
@@ -69,7 +78,8 @@ def _wait_until_up(server: psutil.Popen, port: int, log: Path) -> None:
         with suppress(OSError), socket.create_connection((_HOST, port), timeout=1):
             return
         time.sleep(0.2)
-    raise UserError(f"The MLflow server did not start. Its log is {log}.")
+    cause = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise UserError(f"The MLflow server did not start. {cause}")
 
 
 def _stop(server: psutil.Popen) -> None:

@@ -4,6 +4,8 @@ No training waits for MLflow, and what it misses, it is given later.
 """
 
 import json
+import os
+import re
 import secrets
 import sys
 import threading
@@ -14,8 +16,10 @@ from itertools import count
 from typing import Any
 
 from trainables.trained import Report
-from treesearch.errors import UserError
-from treesearch.tracking.events import PARENT, Event, read_events, run_status
+from treesearch.errors import TrainingFailedError, UserError, WorkersLostError
+from treesearch.tracking.database import may_be_unusable
+from treesearch.tracking.events import DESCRIPTION_TAG, PARENT, Event, read_events, run_status
+from treesearch.tracking.markdown import as_markdown
 from treesearch.workspace.record import SearchRecord, State
 from treesearch.workspace.search_folder import EVENTS, SearchFolder
 
@@ -24,7 +28,14 @@ _NOT_PARAMETERS = ("budget", "resources.")
 # Too long for a table; the spec artifact has them.
 _BULKY = ("network.sizes.", "encoders.first_trials", "structures.top", "classes")
 _PAUSE_SECONDS = 1.0
-_PATIENCE_SECONDS = {"finished": 120.0}
+# How long a finished search waits for MLflow. A server may be restarting.
+_SERVER_PATIENCE_SECONDS, _DATABASE_PATIENCE_SECONDS = 120.0, 5.0
+_PATHS_AND_NAMES = re.compile(r"\S*/(.*/)?\S*|(?<!\w)'.*'(?!\w)")
+_ABOUT_LOSSES = (
+    "The curve/ figures are the network's own while it trains. val/log_loss is measured at the "
+    "end and after calibration, so it can be far lower than where curve/val_log_loss ends. "
+    "A trial that was stopped early has its last loss."
+)
 
 
 class Run:
@@ -32,6 +43,7 @@ class Run:
 
     def __init__(self, tracker: "Tracker", key: str) -> None:
         self._tracker, self._key = tracker, key
+        self.classes = tracker.classes
 
     def note(self, action: str, **content: Any) -> None:
         now = round(time.time() * 1000)
@@ -61,6 +73,9 @@ class Run:
     def set_tags(self, values: Mapping[str, str]) -> None:
         self.note("tags", tags=dict(values))
 
+    def describe(self, markdown: str) -> None:
+        self.set_tags({DESCRIPTION_TAG: markdown})
+
     def log_text(self, text: str, name: str) -> None:
         self.note("text", text=text, name=name)
 
@@ -73,7 +88,10 @@ class Tracker:
     """One parent run for the search, and a child for each encoder, node and finalist tree."""
 
     def __init__(self, record: SearchRecord, folder: SearchFolder) -> None:
-        self._record, self._folder = record, folder
+        self._record, self._folder, self.classes = record, folder, record.classes
+        home = folder.workspace
+        # A new database is not waited for, since building it takes seconds.
+        self._in_doubt = home.tracked and bool(home.tracking_server or may_be_unusable(home))
         # Each driver has a part of its own, since the last lines of another's may be lost.
         self._parts = read_events(folder)
         self._part = f"{len(self._parts):04}-{secrets.token_hex(4)}"
@@ -92,22 +110,27 @@ class Tracker:
         params |= {f"version.{name}": number for name, number in record.versions.items()}
         self.parent = self._start(PARENT, record.name, {"kind": "search"}, params)
         self.parent.note("end_children")
-        self.parent.set_tags({"budget": str(record.spec["budget"])})
+        self.parent.set_tags({"budget": str(record.spec["budget"]), "outcome": "running"})
+        self.parent.describe("The search is under way.")
         self.parent.log_text(json.dumps(record.spec, indent=1), "spec.json")
-        if folder.workspace.tracked:
+        if home.tracked:
             self._thread.start()
 
     def check_server(self) -> None:
-        """Raise if a tracking server cannot take the first events."""
-        if self._thread.ident and self._folder.workspace.tracking_server:
+        """Raise if MLflow cannot take the first events."""
+        if self._in_doubt:
             self._tried.wait()
             if self._failure:
                 raise UserError(str(self._failure))
 
-    def child(self, kind: str, fold: str, name: str, params: Mapping[str, object]) -> Run:
+    def child(self, kind: str, fold: str | None, name: str, params: Mapping[str, object]) -> Run:
+        """Without a `fold`, the run belongs to the whole protocol."""
+        fold = fold or self._record.protocol
         title = name if fold == self._record.protocol else f"{fold} {name}"
         key = f"{self._part}/{next(self._numbers)}"
-        return self._start(key, title, {"kind": kind, "fold": fold}, params)
+        tags = {"kind": kind, "fold": fold}
+        tags |= {DESCRIPTION_TAG: _ABOUT_LOSSES} if "steps" in params else {}
+        return self._start(key, f"{self._record.name}: {title}", tags, params)
 
     def append(self, event: Event) -> None:
         with self._appending:
@@ -118,16 +141,25 @@ class Tracker:
                 del self._unwritten[: file.write(self._unwritten)]
 
     def close(self, state: State) -> None:
-        """End the runs, and wait for MLflow to have everything, or for a while if it is down."""
+        """End the runs, and wait for MLflow to have everything, or for a while if it is down.
+
+        The exception that the caller is handling is given as the reason for a failure.
+        """
+        served = self._folder.workspace.tracking_server
+        patience = _SERVER_PATIENCE_SECONDS if served else _DATABASE_PATIENCE_SECONDS
         try:
+            if state != "finished":
+                self.parent.describe(as_markdown(_ending(state, sys.exception())))
+            self.parent.set_tags({"outcome": state})
+            self.parent.note("supersede", part=self._part)
             self.parent.note("end_children")
             self.parent.note("end", status=run_status(state))
         finally:
-            self._give_up = time.monotonic() + _PATIENCE_SECONDS.get(state, 0)
+            self._give_up = time.monotonic() + (patience if state == "finished" else 0)
             self._closing.set()
             if self._thread.ident:
                 self._thread.join()
-        if self._failure and self._record.run_id:
+        if self._failure and (self._record.run_id or state == "finished"):
             print(
                 f"{self._failure} The runs that it lacks are kept, and go to it with the next "
                 "`treesearch ui`, `promote` or `search` of this name.",
@@ -158,6 +190,19 @@ class Tracker:
             if last:
                 time.sleep(_PAUSE_SECONDS)
             self._closing.wait(_PAUSE_SECONDS)
+
+
+def _ending(state: State, error: BaseException | None) -> str:
+    """Only our own messages are known to hold no user's data, without paths and quoted names."""
+    if state != "failed" or error is None:
+        return "The search was stopped. Its command resumes it."
+    if isinstance(error, UserError | WorkersLostError | TrainingFailedError):
+        reason = _PATHS_AND_NAMES.sub("…", str(error))[:2000]
+    elif isinstance(error, OSError) and error.errno:
+        reason = f"{os.strerror(error.errno)}."
+    else:
+        reason = f"{type(error).__name__}. The terminal or the job's log has the details."
+    return f"The search failed: {reason}"
 
 
 def _as_text(value: object) -> str:

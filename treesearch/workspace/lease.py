@@ -11,7 +11,7 @@ from treesearch.workspace.storage import Storage
 _BEAT_SECONDS = 2.0
 _SILENCE_SECONDS = 15.0
 # Machines' clocks differ, so by the clock alone a lease ends later.
-_EXPIRY_SECONDS = 45.0
+EXPIRY_SECONDS = 45.0
 
 
 class Lease:
@@ -25,7 +25,7 @@ class Lease:
 
     def is_held(self) -> bool:
         held = self._read()
-        return held is not None and time.time() - held[1] < _EXPIRY_SECONDS
+        return held is not None and time.time() - held[1] < EXPIRY_SECONDS
 
     def is_lost(self) -> bool:
         """Whether another driver took this one for dead."""

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
+from urllib.parse import quote
 
 from treesearch.errors import UserError
 from treesearch.workspace.config import KEYS, located, read_config, without_secrets
@@ -53,6 +54,9 @@ class Workspace:
             kept = json.dumps(self._remembered(kind, name) | given)
             Workspace(places).files().write(f"{name}.json", kept.encode())
 
+    def forget(self, kind: str, name: str) -> None:
+        (self._places(kind) / f"{name}.json").unlink(missing_ok=True)
+
     def of(self, kind: str, name: str) -> "Workspace":
         """The workspace as the search or model of this name sees it."""
         own = self._with(self._remembered(kind, checked_name(name, kind)))
@@ -62,6 +66,20 @@ class Workspace:
 
     def remembered_names(self, kind: str) -> list[str]:
         return [path.stem for path in self._places(kind).glob("*.json")]
+
+    def has_tracking(self) -> bool:
+        """Whether there is an MLflow that may hold something."""
+        return bool(self.tracking_server) or self.tracking.is_dir()
+
+    def is_writable(self) -> bool:
+        return os.access(next(p for p in self.database.parents if p.exists()), os.W_OK)
+
+    def check_writable(self) -> None:
+        if not self.is_writable():
+            raise UserError(
+                f"The workspace {self.root} is read-only. Copy it to a folder that you may "
+                "write to, and give that as --workspace."
+            )
 
     def untracked(self) -> "Workspace":
         return replace(self, tracked=False)
@@ -83,8 +101,16 @@ class Workspace:
         return self.root / "mlflow"
 
     @property
+    def database(self) -> Path:
+        return self.tracking / "mlflow.db"
+
+    @property
+    def artifacts_uri(self) -> str:
+        return (self.tracking / "artifacts").as_uri()
+
+    @property
     def tracking_uri(self) -> str:
-        return self.tracking_server or f"sqlite:///{self.tracking / 'mlflow.db'}"
+        return self.tracking_server or sqlite_uri(self.database)
 
     @property
     def shown_tracking_uri(self) -> str:
@@ -101,6 +127,11 @@ class Workspace:
     def _remembered(self, kind: str, name: str) -> dict[str, str]:
         path = self._places(kind) / f"{name}.json"
         return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def sqlite_uri(path: Path) -> str:
+    """SQLAlchemy decodes `%20` in a path, and ends the path at a question mark."""
+    return "sqlite:///" + re.sub(r"%(?=[0-9A-Fa-f]{2})|\?", lambda m: quote(m[0]), str(path))
 
 
 def checked_name(name: str, kind: str) -> str:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -10,10 +11,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from treesearch.errors import UserError
-from treesearch.workspace.lease import Lease
+from treesearch.workspace.lease import EXPIRY_SECONDS, Lease
 from treesearch.workspace.location import Workspace
 from treesearch.workspace.record import SEARCH_FORMAT, SearchRecord
 from treesearch.workspace.result import Result
+from treesearch.workspace.stop_request import StopRequest
 from treesearch.workspace.storage import open_storage
 
 RECORD, RUN_ID, REPORT = "search.json", "run_id", "report.html"
@@ -28,6 +30,7 @@ class SearchFolder:
         self.workspace = Workspace.locate(workspace.of("search", name), **flags)
         self.path = self.workspace.local / "searches" / name
         self.files = self.workspace.files()
+        self.stop_request = StopRequest(self.files, self.stored("stop"))
         self._lease = Lease(self.files, self.stored("driver.json"))
         self._saving = threading.Lock()
         self._pushed: dict[Path, tuple[int, int]] = {}
@@ -76,11 +79,21 @@ class SearchFolder:
     def observe(self) -> SearchRecord:
         """The record as another process sees it: running only while a driver holds it."""
         record = self.read()
-        if record.state == "running" and not self._is_driven():
+        if record.state == "running" and not self.is_driven():
             record = self.read()
             if record.state == "running":
                 record.state = "interrupted"
         return record
+
+    def is_driven(self) -> bool:
+        if self.workspace.storage:
+            return self._lease.is_held()
+        if not self.workspace.is_writable():
+            # The lock cannot be tried, but a driver saves its record every few seconds.
+            return time.time() - (self.path / RECORD).stat().st_mtime < EXPIRY_SECONDS
+        with suppress(Timeout), FileLock(self.path / _LOCK, timeout=0):
+            return False
+        return True
 
     def finished(self) -> tuple[SearchRecord, Result]:
         """The record and its result, whose files are then in `results`."""
@@ -102,6 +115,7 @@ class SearchFolder:
             f"The search {self.name} is running already. Follow it with `treesearch status "
             f"{self.name}`, or choose another --name."
         )
+        self.workspace.check_writable()
         self.path.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             try:
@@ -113,6 +127,7 @@ class SearchFolder:
                     raise running
                 stack.callback(self._lease.release)
                 self._refresh()
+            stack.enter_context(self.stop_request.obeyed())
             yield
 
     def write(self, record: SearchRecord) -> None:
@@ -125,19 +140,24 @@ class SearchFolder:
                 self._push()
             self.files.write(self.stored(RECORD), data)
 
+    def delete(self) -> None:
+        """The record goes first, so that an interruption leaves no search with files missing."""
+        with self.driven():
+            self.files.delete(self.stored(RECORD))
+        self.files.delete_folder(f"searches/{self.name}")
+        shutil.rmtree(self.path, ignore_errors=True)
+        for kind in ("search", "job"):
+            self.workspace.forget(kind, self.name)
+
     def _with_run(self, record: SearchRecord) -> SearchRecord:
         """A driver that could not reach MLflow leaves the run to whoever delivers it."""
         if not record.run_id and (run_id := self.files.read(self.stored(RUN_ID))):
             record.run_id = run_id.decode()
-        record.tracking_uri = record.tracking_uri or self.workspace.shown_tracking_uri
+        # The workspace's own database moves with it.
+        own = record.tracking_uri.startswith("sqlite:") and not self.workspace.tracking_server
+        if own or not record.tracking_uri:
+            record.tracking_uri = self.workspace.shown_tracking_uri
         return record
-
-    def _is_driven(self) -> bool:
-        if self.workspace.storage:
-            return self._lease.is_held()
-        with suppress(Timeout), FileLock(self.path / _LOCK, timeout=0):
-            return False
-        return True
 
     def _refresh(self) -> None:
         """Replace what an earlier driver left here by the storage's journal and results."""

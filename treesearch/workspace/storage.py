@@ -67,6 +67,10 @@ class Storage:
         with suppress(FileNotFoundError):
             self._files.delete_file(self._full(path))
 
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.delete_dir(self._full(folder))
+
     def sizes(self, folder: str) -> dict[str, int]:
         """Of every file under `folder`, by its path within it."""
         start = len(self._full(folder)) + 1

@@ -1,7 +1,10 @@
+import re
 from collections import Counter
 
 import pytest
 from mlflow import MlflowClient
+
+from treesearch.tracking.node_keys import node_key
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +43,18 @@ def test_only_the_chosen_tree_has_test_figures_and_each_node_its_accuracy(client
     ]
     assert sorted(run.data.tags["kind"] for run in tested) == ["search", "tree"]
     [tree] = [run for run in tested if run.data.tags.get("chosen") == "true"]
-    history = client.get_metric_history(tree.info.run_id, "val/node_accuracy")
-    nodes = searched.facts["folds"][0]["nodes"]
-    assert {m.step: m.value for m in history} == dict(enumerate(n["val_accuracy"] for n in nodes))
+    assert tree.info.run_name.startswith("first: tree")
+    classes = searched.facts["classes"]
+    for node in searched.facts["folds"][0]["nodes"]:
+        key = node_key([[classes[label] for label in side] for side in node["sides"]])
+        assert tree.data.metrics.get(f"val/node/{key}") == node["val_accuracy"]
+
+
+def test_a_node_has_one_key_in_every_search_and_no_two_nodes_share_one():
+    assert node_key([["wave"], ["shake hands", "kick"]]) == "kick shake_hands vs wave"
+    alike = [["a b"], ["a_b"], ["a|b"], ["a", "b"], list("abcd"), list("abce"), ["a" * 99]]
+    keys = {node_key([side, ["抱っこ"]]) for side in alike}
+    assert len(keys) == len(alike) and all(re.fullmatch(r"[\w -]{1,200}", key) for key in keys)
 
 
 def test_encoders_have_learning_curves_and_their_warmup(client, searched):
