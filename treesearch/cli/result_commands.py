@@ -51,6 +51,21 @@ def report(
 
 
 @commands.command()
+def export(
+    model_uri: Annotated[str, typer.Argument(help="models:/NAME@ALIAS, or a model's folder.")],
+    out: Annotated[Path, typer.Option(help="A new folder.", metavar="DIR")],
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a model to a folder that `predict` and MLflow load on any machine."""
+    respond(
+        lambda: treesearch.export(model_uri, out=out, workspace=workspace),
+        lambda console, facts: console.print(facts["path"]),
+        as_json,
+    )
+
+
+@commands.command()
 def ui(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
     browser: Annotated[bool, typer.Option(help="Open a browser, if run from a terminal.")] = True,

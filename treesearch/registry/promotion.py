@@ -2,26 +2,29 @@
 
 import json
 import re
+import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-from mlflow.exceptions import MlflowException
 
 from treesearch.errors import UserError
 from treesearch.model.model_folder import read_layout
 from treesearch.registry.card import model_card
 from treesearch.registry.packaging import write_package
 from treesearch.registry.reproduction import check_reproduces
-from treesearch.tracking.client import known_models, open_client
+from treesearch.registry.versions import register, registered_model, versions_of
+from treesearch.tracking.client import explained, known_models, open_client
 from treesearch.tracking.delivery import catch_up
 from treesearch.workspace import Workspace, checked_name
 from treesearch.workspace.record import SearchRecord
 from treesearch.workspace.result import Result
-from treesearch.workspace.search_folder import SearchFolder
+from treesearch.workspace.search_folder import REPORT, SearchFolder
 
 _ALIAS = re.compile(r"(?!latest$|v\d+$)[\w-]{1,100}", re.ASCII | re.IGNORECASE)
 
@@ -42,36 +45,19 @@ def promote(
     _check_names(model, alias)
     folder = SearchFolder(Workspace.locate(workspace), search)
     home, (record, result) = folder.workspace, folder.finished()
+    home.check_writable()
     catch_up(folder, record)
-    client, experiment = open_client(home)
+    client, _ = open_client(home)
     tags = _version_tags(record, result)
-    with FileLock(home.tracking / "registry.lock"):
-        registered = _registered(client, model)
+    with FileLock(home.tracking / "registry.lock"), explained(home):
+        registered = registered_model(client, model)
         holder = _holder(client, registered, alias)
         if holder and tags.items() <= holder.tags.items():
             return _described(holder, alias, home)
         if holder and not force:
             _check_no_worse(tags, holder, alias)
-        results = folder.results(result.number)
-        layout = read_layout(results / "model")
-        card = model_card(record, result, layout)
-        with tempfile.TemporaryDirectory() as scratch:
-            package = Path(scratch) / "package"
-            write_package(results / "model", layout, card, package)
-            check_reproduces(package, results / "sample.npz", Path(scratch))
-            logged = client.create_logged_model(experiment, "tree", record.run_id)
-            client.log_model_artifacts(logged.model_id, str(package))
-            client.finalize_logged_model(logged.model_id, "READY")
-        registered = registered or client.create_registered_model(model)
-        # Given the model's own URI, MLflow would look for it in the current folder's database.
-        version = client.create_model_version(
-            model,
-            logged.artifact_location,
-            record.run_id,
-            tags,
-            description=card,
-            model_id=logged.model_id,
-        )
+        with _checked_package(folder, record, result) as package:
+            version = register(client, model, package, record, result, tags)
         earlier = [
             *_earlier_holders(registered, alias),
             *([int(holder.version)] if holder else []),
@@ -88,18 +74,33 @@ def rollback(
     """Give `alias` back to the version that held it before."""
     _check_names(model, alias)
     home = Workspace.locate(workspace).of("model", model)
+    home.check_writable()
     client, _ = open_client(home)
-    with FileLock(home.tracking / "registry.lock"):
-        registered = _registered(client, model)
+    with FileLock(home.tracking / "registry.lock"), explained(home):
+        registered = registered_model(client, model)
         if registered is None:
             raise UserError(f"There is no registered model {model!r}. {known_models(client)}")
-        versions = {int(v.version): v for v in client.search_model_versions(f"name = '{model}'")}
+        versions = {int(v.version): v for v in versions_of(client, model)}
         earlier = [number for number in _earlier_holders(registered, alias) if number in versions]
         if not earlier:
             raise UserError(f"No earlier version of {model} has held the alias {alias}.")
         version = versions[earlier.pop()]
         _move(client, version, alias, earlier)
     return _described(version, alias, home)
+
+
+@contextmanager
+def _checked_package(folder: SearchFolder, record: SearchRecord, result: Result) -> Iterator[Path]:
+    """The model with its card, and its own report: the search's changes if it is extended."""
+    results = folder.results(result.number)
+    layout = read_layout(results / "model")
+    with tempfile.TemporaryDirectory() as scratch:
+        package = Path(scratch) / "package"
+        write_package(results / "model", layout, model_card(record, result, layout), package)
+        check_reproduces(package, results / "sample.npz", Path(scratch))
+        if (results / REPORT).is_file():
+            shutil.copyfile(results / REPORT, package / REPORT)
+        yield package
 
 
 def _check_names(model: str, alias: str) -> None:
@@ -150,15 +151,6 @@ def _standing(tags: dict[str, str]) -> str:
     )
 
 
-def _registered(client: MlflowClient, model: str) -> RegisteredModel | None:
-    try:
-        return client.get_registered_model(model)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        return None
-
-
 def _holder(
     client: MlflowClient, registered: RegisteredModel | None, alias: str
 ) -> ModelVersion | None:
@@ -167,8 +159,8 @@ def _holder(
     return client.get_model_version_by_alias(registered.name, alias)
 
 
-def _earlier_holders(registered: RegisteredModel, alias: str) -> list[int]:
-    return json.loads(registered.tags.get(f"earlier.{alias}", "[]"))
+def _earlier_holders(registered: RegisteredModel | None, alias: str) -> list[int]:
+    return json.loads(registered.tags.get(f"earlier.{alias}", "[]")) if registered else []
 
 
 def _move(client: MlflowClient, version: ModelVersion, alias: str, earlier: list[int]) -> None:

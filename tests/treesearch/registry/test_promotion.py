@@ -1,4 +1,5 @@
 import csv
+import html
 import json
 import shutil
 import subprocess
@@ -6,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import mlflow.pyfunc
 import numpy as np
 import psutil
 import pytest
@@ -69,7 +71,7 @@ def test_the_model_stands_alone(package, generated, predictions, tmp_path):
     assert found["label"] == predictions["clip0001"]["label"]
     assert found["probability"] == pytest.approx(predictions["clip0001"]["probability"], abs=1e-4)
     suffixes = {path.suffix for path in package.rglob("*") if path.is_file()} - {".pyc"}
-    assert suffixes == {"", ".json", ".md", ".py", ".safetensors", ".txt", ".yaml"}
+    assert suffixes == {"", ".html", ".json", ".md", ".py", ".safetensors", ".txt", ".yaml"}
 
 
 def test_it_is_served_over_http_and_a_bad_request_is_told_why(
@@ -111,8 +113,40 @@ def test_the_version_has_a_card_and_its_run(workspace, searched, promoted):
     version = client.get_model_version_by_alias("actions", "champion")
     assert version.run_id == searched.facts["run_id"]
     assert f"| Fused tree | {searched.facts['test']['fused']:.1%} |" in version.description
-    assert "no diagnosis" in version.description
+    assert "research only: it is no diagnosis" in version.description
+    assert all(name in html.unescape(version.description) for name in searched.facts["classes"])
+    assert "<script" not in version.description and "\\" not in version.description
+    assert "skeleton actions" in client.get_registered_model("actions").description
     assert treesearch.promote("first", model="actions", workspace=workspace.root) == promoted
+
+
+def test_the_logged_model_has_a_name_its_figures_and_its_version(workspace, searched, package):
+    client = MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
+    logged = client.get_logged_model(package.parent.name)
+    assert logged.name == "actions from first"
+    assert {m.key: m.value for m in logged.metrics}["test/accuracy"] == searched.facts["test"][
+        "fused"
+    ]
+    assert json.loads(logged.tags["mlflow.modelVersions"]) == [{"name": "actions", "version": 1}]
+
+
+@pytest.mark.parametrize("registered", [True, False])
+def test_an_exported_model_predicts_without_its_workspace(
+    workspace, generated, promoted, predictions, tmp_path, registered
+):
+    uri = promoted["model_uri"] if registered else workspace.root / "searches/first/result-1/model"
+    folder = treesearch.export(uri, out=tmp_path / "new" / "model", workspace=workspace.root)[
+        "path"
+    ]
+    manifest = generated / "manifest.csv"
+    found = treesearch.predict(folder, "manifest", manifest, workspace=tmp_path / "none")
+    assert {p["clip"]: p["label"] for p in found["predictions"]} == {
+        clip: p["label"] for clip, p in predictions.items()
+    }
+    table = mlflow.pyfunc.load_model(folder).predict(np.load(generated / "clip0001.npy")[None])
+    assert table["label"][0] == predictions["clip0001"]["label"]
+    with pytest.raises(UserError, match="left as it is"):
+        treesearch.export(uri, out=tmp_path, workspace=workspace.root)
 
 
 def test_the_alias_moves_only_to_the_better_and_can_move_back(workspace, weaker):
