@@ -108,7 +108,7 @@ def _write_skeletons(folder: Path, clips: list[np.ndarray], count: int) -> Path:
 
 def _write_npz(folder: Path, clips: list[np.ndarray], count: int) -> Path:
     """CTR-GCN's arrays at full size (180 kB a clip), compressed to spare the disk."""
-    path = folder / "NTU120_CSub.npz"
+    path, rng = folder / "NTU120_CSub.npz", np.random.default_rng(0)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for side, size in ("train", count // 2), ("test", count - count // 2):
             with archive.open(f"y_{side}.npy", "w") as file:
@@ -121,8 +121,10 @@ def _write_npz(folder: Path, clips: list[np.ndarray], count: int) -> Path:
                 for number in range(size):
                     clip = clips[number % len(clips)]
                     row = np.zeros((_PADDED_FRAMES, 2, 25, 3), np.float32)
-                    # A coarse grid compresses faster, and a shifted clip is no copy.
-                    row[: len(clip)] = np.round(clip * 16) / 16 + number + (side == "test") / 32
+                    # A coarse grid compresses faster. Each clip has a build of its own, or it
+                    # would be a copy.
+                    build = rng.integers(-4, 5, (25, 3))
+                    row[: len(clip)] = (np.round(clip * 16) + build) / 16
                     file.write(row.tobytes())
     return path
 

@@ -135,7 +135,8 @@ class _Splitter:
 
     def named(self, name: str, as_published: bool = False) -> Fold:
         self.notes.append(self._dataset.protocol_notes[name])
-        return self._fold(name, *self._sides(name), as_published)
+        train, val, test = self._sides(name)
+        return self._fold(name, train, val, test, as_published)
 
     def leaves_out(self, names: list[str]) -> bool:
         return any(len(self._leaking(*self._sides(name))) for name in names)

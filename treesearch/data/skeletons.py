@@ -146,7 +146,7 @@ _SMPL = (
     f"{_by_part('foot')} neck {_by_part('collar')} head {_by_part('shoulder elbow wrist hand')}"
 )
 _SMPL_BONES = "0-1-4-7-10 0-2-5-8-11 0-3-6-9-12-15 9-13-16-18-20-22 9-14-17-19-21-23"
-SMPL24 = _skeleton("smpl24", _SMPL, _SMPL_BONES, "spine", up="-y")
+SMPL24 = _skeleton("smpl24", _SMPL, _SMPL_BONES, "chest", up="-y")
 # SMPL's joints, points on its surface, and the joints as other datasets define them.
 ROMP71 = _skeleton(
     "romp71",
@@ -157,7 +157,7 @@ ROMP71 = _skeleton(
     f"{_SMPL_BONES} 15-24-25-27 24-26-28 10-29 10-30 7-31 11-32 11-33 8-34 22-35 22-36 22-37 "
     "22-38 22-39 23-40 23-41 23-42 23-43 23-44 2-45 1-46 12-47 15-48 0-49 9-50 3-51 15-52 15-53 "
     "0-54 " + " ".join(f"{54 + a}-{54 + b}" for a, b in H36M17.bones),
-    "spine",
+    "chest",
     up="-y",
 )
 _FINGERS = ("thumb", "index", "middle", "ring", "pinky")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,7 +22,8 @@ def read_json(path: Path) -> Any:
 
 def one_spelling(cells: Iterable[str]) -> list[str]:
     """Make `Walk` and `walk`, or `7`, `07` and `7.0`, one value, spelled as most rows spell it."""
-    plain = [re.sub(r"^(\d+)\.0+$", r"\1", " ".join(cell.split())) for cell in cells]
+    composed = (" ".join(unicodedata.normalize("NFC", cell).split()) for cell in cells)
+    plain = [re.sub(r"^(\d+)\.0+$", r"\1", cell) for cell in composed]
     keys = {cell: re.sub(r"^0+(?=\d+$)", "", cell.casefold()) for cell in set(plain)}
     spelling: dict[str, str] = {}
     for cell, _ in Counter(plain).most_common():

@@ -265,3 +265,19 @@ def test_trc_markers_get_a_layout_of_their_own(tmp_path, body, read):
     assert {(0, 2), (2, 4), (8, 10)} <= set(layout.bones) and (4, 5) in layout.mirror
     [predicted] = read_for_prediction("poses", tmp_path / "walk.trc", layout)
     assert_array_equal([found[:, 0], predicted.keypoints[:, 0]], [clip, clip])
+
+
+def test_hands_without_a_visibility_are_kept(tmp_path, person, read):
+    clip = person(0, joints=21)
+    header = ",".join(f"{axis}{n}" for n in range(21) for axis in "xyzv")
+    rows = np.pad(clip, [(0, 0), (0, 0), (0, 1)]).reshape(40, -1)
+    np.savetxt(tmp_path / "t.csv", rows, "%s", ",", header=header, comments="")
+    layout, found = read("t.csv")
+    assert layout.name == "hand21"
+    assert_array_equal(found[:, 0, :, :3], clip)
+
+
+def test_a_word_among_bare_numbers_shifts_no_column(tmp_path, read):
+    (tmp_path / "t.csv").write_text("Title\n" + ",".join(["7", "#DIV/0!", *["1"] * 74]))
+    with pytest.raises(UserError, match="'#DIV/0!' is not a number"):
+        read("t.csv", layout="ntu25")

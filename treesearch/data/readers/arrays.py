@@ -2,6 +2,7 @@
 
 from itertools import product
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,8 +31,8 @@ def load_array(path: Path) -> np.ndarray:
     try:
         if path.suffix.lower() == ".npy":
             return np.lib.format.open_memmap(path, mode="r")
-        with np.lib.npyio.NpzFile(path) as archive:
-            size = sum(member.file_size for member in archive.zip.infolist())  # type: ignore[union-attr]
+        with ZipFile(path) as packed, np.load(path) as archive:
+            size = sum(member.file_size for member in packed.infolist())
             check_count(size, 8 * limits.VALUES, f"bytes in {path}", "Cut the recording shorter.")
             names = [name for name in _POINTS if name in archive][:1] or archive.files
             if len(names) != 1:
@@ -52,7 +53,7 @@ def array_recording(keypoints: ArrayLike, layout: Layout | None) -> Recording:
     """From (frames, people, joints, axes), pyskl's order, one person's, or a flat row a frame."""
     if getattr(keypoints, "ndim", 0) == 2 and np.asarray(keypoints).dtype.kind in "fiu":
         return unflattened(np.asarray(keypoints), layout)
-    shape = getattr(keypoints, "shape", ())
+    shape: tuple[int, ...] = getattr(keypoints, "shape", ())
     if len(shape) == 4 and shape[0] == 3 > shape[3] and layout and "z" in layout.axes:
         raise UserError(
             f"The shape {shape} may be ST-GCN's (axes, frames, joints, people). Give (frames, "

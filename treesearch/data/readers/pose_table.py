@@ -18,10 +18,12 @@ from treesearch.data.readers.frame_names import frame_numbers, ranks
 from treesearch.data.readers.joint_columns import JointOrder, joints_in, pick_columns
 from treesearch.data.readers.recording import Recording
 from treesearch.data.readers.table_forms import roles_in, wide_rows
-from treesearch.data.text import natural_order
+from treesearch.data.text import one_spelling
 from treesearch.errors import UserError
 
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "none", "null", "-"})
+_SUMMARIES = frozenset({"total", "sum", "mean", "average"})
+_TITLE_ROWS = 30
 _SAME_PLACE = 0.1
 """Two bodies that stay this close, in body sizes, are one place filmed twice."""
 
@@ -108,6 +110,8 @@ def _read(path: tables.Table, layout: Layout | None) -> _Poses:
     values, count = array("f"), 0
     commas: dict[bool, str] = {}
     for number, cells in rows:
+        if cells[0].lower() in _SUMMARIES:
+            continue
         try:
             if any(cells[width:]) and all(header[1:]):
                 raise UserError("there are more cells than columns. Check its separators.")
@@ -122,6 +126,8 @@ def _read(path: tables.Table, layout: Layout | None) -> _Poses:
     _check_commas(path, commas)
     if not count:
         raise UserError(f"{path} has a header and no frames.")
+    for role in cells_of.keys() & {"label", "subject", "take"}:
+        cells_of[role] = one_spelling(cells_of[role])
     # A column that names each frame's image does not name takes.
     if 2 * len(set(cells_of.get("take", ()))) > count:
         del cells_of["take"]
@@ -144,14 +150,16 @@ def _frames(cells: dict[str, list[str]], count: int) -> list[int]:
         if sum(a != b for a, b in pairwise(people)) > count / 4:
             raise UserError("there is a person column, so it needs a frame or time column too.")
         times = [""] * count
-    moments: list[object] = [natural_order(time)[1] for time in times]
+    moments: list[object] = list(times)
     with suppress(UserError):
         moments = [np.nan_to_num(_number(time)) for time in times]
     # A clock may be too coarse to tell one frame from the next.
     ticks: Counter[tuple[object, str]] = Counter()
-    return ranks(
-        [(key[0], ticks.update([key]) or ticks[key]) for key in zip(moments, people, strict=True)]
-    )
+    stamps = []
+    for key in zip(moments, people, strict=True):
+        ticks[key] += 1
+        stamps.append((key[0], ticks[key]))
+    return ranks(stamps)
 
 
 def _takes(poses: _Poses, keys: Sequence[object]) -> list[list[int]]:
@@ -200,26 +208,33 @@ def _bare_rows(path: tables.Table) -> np.ndarray | None:
     """The numbers of a table that has no header, but for columns of text such as a date."""
     for reading in tables.readings(path):
         rows = (cells[0].split() if len(cells) == 1 else cells for _, cells in reading)
-        first = next((cells for cells in islice(rows, 5) if len(cells) > 2), [])
-        while first and not first[-1]:
-            first.pop()
-        columns = [column for column, cell in enumerate(first) if _is_number(cell)]
-        if len(columns) < max(3, len(first) - 2):
+        first = next(filter(_is_bare, islice(rows, _TITLE_ROWS)), None)
+        if first is None:
             continue
+        numeric = [column for column, cell in enumerate(first) if cell and _is_number(cell)]
+        columns = range(numeric[0], numeric[-1] + 1)
         # pandas numbers the columns that have no names.
-        numbered = [first[column] for column in columns if first[column]] == list(
-            map(str, range(sum(bool(first[c]) for c in columns)))
-        )
+        numbered = [first[n] for n in columns] == [str(n) for n in range(len(columns))]
+        # Its index has no name either, and joints that were not seen are blank.
+        columns = range(0 if not any(first[: numeric[0]]) else numeric[0], columns.stop)
         commas: dict[bool, str] = {}
         values = array("d")
         for cells in chain([] if numbered else [first], rows):
-            if any(cells[len(first) :]):
-                raise UserError(f"{path} has no header, and rows of different lengths.")
             cells += [""] * (len(first) - len(cells))
-            values.extend(_numbers(itemgetter(*columns)(cells), commas))
+            try:
+                if any(cell and _is_number(cell) for cell in cells[columns.stop :]):
+                    raise UserError("a later row has more numbers than the first.")
+                values.extend(_numbers(itemgetter(*columns)(cells), commas))
+            except UserError as error:
+                raise UserError(f"{path} has no header, and {error}") from error
         _check_commas(path, commas)
         return np.frombuffer(values).reshape(-1, len(columns))
     return None
+
+
+def _is_bare(cells: list[str]) -> bool:
+    numbers = sum(bool(cell) and _is_number(cell) for cell in cells)
+    return numbers >= 3 and numbers > 2 * sum(not _is_number(cell) for cell in cells)
 
 
 def _check_commas(path: tables.Table, commas: dict[bool, str]) -> None:

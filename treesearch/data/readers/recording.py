@@ -9,7 +9,7 @@ from treesearch.data import limits
 from treesearch.data.joint_names import places
 from treesearch.data.layout import Layout
 from treesearch.data.layouts import mismatch
-from treesearch.data.skeletons import BUILT_IN, WITH_FACE
+from treesearch.data.skeletons import BUILT_IN, HAND21, WITH_FACE
 from treesearch.errors import UserError
 
 _SAMPLED_FRAMES = 200
@@ -78,6 +78,8 @@ class Recording:
             raise mismatch(found, layout)
         if self.axes is None and (known or "z" in layout.axes):
             self._check_third_axis(layout)
+        if self.axes and "confidence" in self.axes:
+            bodies = _scored(bodies)
         if self.axes in (None, layout.axes):
             return bodies
         if "confidence" in self.axes and "confidence" not in layout.axes:
@@ -112,6 +114,15 @@ class Recording:
                 "depth, add :xyz to a built-in layout's name)",
                 layout,
             )
+
+
+def _scored(bodies: np.ndarray) -> np.ndarray:
+    """MediaPipe gives no hand a visibility, and scripts save that as 0 or as nothing."""
+    unscored = ~(bodies[..., -1] > 0).any(axis=(0, 1))
+    if unscored.sum() >= min(len(HAND21.joints), len(unscored)):
+        bodies = bodies.copy()
+        bodies[:, :, unscored, -1] = 1
+    return bodies
 
 
 def _slots(frames: Sequence[int], ids: Sequence[Hashable] | None) -> list[int]:

@@ -37,7 +37,7 @@ def source_layout(samples: Sequence[Recording], request: Request) -> tuple[Layou
         by_count = {2: AXES["xy"], 4: AXES["xyzc"]}
         axes = first.axes or by_count.get(first.bodies.shape[3], layout.axes)
         layout = replace(layout, axes=axes)
-    shapes = []
+    shapes: list[Shape] = []
     for recording in samples:
         with suppress(LayoutMismatch):
             shapes += filter(None, [Shape.of(recording.fitted(layout), layout.dimensions)])
