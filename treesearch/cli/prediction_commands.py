@@ -33,7 +33,7 @@ CheckOption = Annotated[
 ]
 _CLIP_COLUMNS = ("clip", "label", "probability", "summary", "cost", "answer", "path")
 _SEGMENT_COLUMNS = ("clip", "label", "start_frame", "end_frame", "probability", "start", "end")
-_WELL_JUDGED = 0.95
+_WELL_JUDGED = 0.8
 _FIGURES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",

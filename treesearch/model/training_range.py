@@ -21,6 +21,8 @@ _BATCH_CLIPS = 256
 
 # However alike the training clips are, another camera or tracker may differ by this much.
 _LEAST_UNSEEN, _LEAST_TILT, _LEAST_MISFIT = 0.2, 65.0, 0.25
+# People who lie and bend in training still show a wrong `up` by standing on their heads.
+_INVERTED, _NEARLY_INVERTED = 172.0, 150.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +96,9 @@ class TrainingRange:
             tilts = seen.tilt(heights)
             steepest = usual(tilts)[1]
             tilt = steepest + 20 + (0.25 + doubt) * (steepest - float(np.nanmedian(tilts)))
+            inverted = tilts > _NEARLY_INVERTED
+            if inverted.mean() < 0.01 and all(inverted[o].mean() < 0.3 for o in classes.values()):
+                tilt = min(tilt, _INVERTED)
             return cls(
                 class_frames={n: float(np.median(seen.frames[own])) for n, own in classes.items()},
                 heights=heights.tolist(),
@@ -122,8 +127,8 @@ class TrainingRange:
     ) -> str:
         if frames < self.least_frames:
             return (
-                f"It is too short, at {frames} frame{'s' * int(frames > 1)}. {self._usual_length}. "
-                "Give the whole action, with frames as the first axis."
+                f"It is too short, at {frames} frame{'s' * int(frames > 1)}. "
+                f"{self._usual_length}. Give the whole action, with frames as the first axis."
             )
         if self.most_frames and frames > self.most_frames:
             return (
