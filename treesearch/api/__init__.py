@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from treesearch.api.comparison import compare as compare
+    from treesearch.api.control import follow as follow
+    from treesearch.api.control import stop as stop
     from treesearch.api.datasets import import_dataset as import_dataset
     from treesearch.api.datasets import inspect_dataset as inspect_dataset
+    from treesearch.api.deletion import delete as delete
     from treesearch.api.demonstration import demo as demo
     from treesearch.api.estimator import TreeClassifier as TreeClassifier
     from treesearch.api.evaluation import evaluate as evaluate
     from treesearch.api.housekeeping import clean as clean
+    from treesearch.api.listing import list_workspace as list_workspace
     from treesearch.api.prediction import predict as predict
     from treesearch.api.repetition import repeat as repeat
     from treesearch.api.reports import report as report
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from treesearch.api.submission import submit as submit
     from treesearch.api.trial_listing import trials as trials
     from treesearch.data.dataset import open_dataset as open_dataset
+    from treesearch.registry.exporting import export as export
     from treesearch.registry.promotion import promote as promote
     from treesearch.registry.promotion import rollback as rollback
     from treesearch.tracking.server import ui as ui
@@ -34,6 +39,11 @@ HOMES = {
     "trials": "treesearch.api.trial_listing",
     "repeat": "treesearch.api.repetition",
     "clean": "treesearch.api.housekeeping",
+    "list_workspace": "treesearch.api.listing",
+    "follow": "treesearch.api.control",
+    "stop": "treesearch.api.control",
+    "delete": "treesearch.api.deletion",
+    "export": "treesearch.registry.exporting",
     "demo": "treesearch.api.demonstration",
     "report": "treesearch.api.reports",
     "compare": "treesearch.api.comparison",

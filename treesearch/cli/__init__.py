@@ -4,6 +4,7 @@ import gc
 import json
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -14,8 +15,10 @@ from treesearch.cli import (
     prediction_commands,
     result_commands,
     search_commands,
+    workspace_commands,
 )
 from treesearch.errors import UserError
+from treesearch.version import __version__
 from treesearch.workspace.config import without_secrets
 
 app = typer.Typer(
@@ -31,8 +34,25 @@ for module in (
     result_commands,
     model_commands,
     prediction_commands,
+    workspace_commands,
 ):
     app.add_typer(module.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"treesearch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
