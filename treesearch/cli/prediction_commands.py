@@ -18,7 +18,7 @@ ModelArgument = Annotated[
     str, typer.Argument(help="Such as models:/actions@champion, or a model's folder.")
 ]
 FormatArgument = Annotated[
-    str, typer.Argument(help="As for import; or npy, openpose, alphapose, mediapipe or poses.")
+    str, typer.Argument(help="As for import; or poses, for pose files of any kind.")
 ]
 LayoutOption = Annotated[
     str | None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import Array, Map
 
-from treesearch.data.cleaning.raw_clips import LayoutMismatch, clean_clip
+from treesearch.data.cleaning.raw_clips import LayoutMismatch, clean_clip, frames_first
 from treesearch.errors import UserError
 from treesearch.model.answers import Prediction
 from treesearch.model.checked_model import CheckedModel, cleaned_or_reason
@@ -59,7 +58,10 @@ class ServedTree:
     def _cleaned(self, model_input: Any) -> list[np.ndarray | str]:
         """Each clip or what is wrong with it. A request without one sound clip is an error."""
         model = self._checked.model
-        clean = partial(clean_clip, layout=model.layout, main=model.main_person)
+
+        def clean(clip: np.ndarray) -> np.ndarray:
+            return clean_clip(frames_first(clip), model.layout, model.main_person)
+
         try:
             clips = [cleaned_or_reason(clean, clip) for clip in _each_clip(model_input)]
         except LayoutMismatch as error:
