@@ -5,15 +5,24 @@ than AdamW alone. PyTorch's own Muon takes no convolutions and works in bfloat16
 only emulate.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from trainables.network import Network
 
 _MOMENTUM = 0.9
 _ADAMW_RATE_SHARE = 0.3
+_ADAMW_DEFAULTS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
 # The quintic of Muon's Newton-Schulz iteration.
 _QUINTIC = (3.4445, -4.775, 2.0315)
 # Its five iterations run on the small Gram matrix, which is made anew for each round, since
@@ -38,20 +47,42 @@ class Optimizer:
         self._by_shape: dict[torch.Size, list[int]] = {}
         for number, matrix in enumerate(self._matrices):
             self._by_shape.setdefault(matrix.shape, []).append(number)
-        self._adamw = torch.optim.AdamW(
-            [{"params": rest}, {"params": edges}], weight_decay=weight_decay, fused=True
-        )
+        self._rest, self._edges = rest, edges
+        # By the parameter's place in `rest + edges`, as `torch.optim.AdamW` would keep them.
+        self._moments: dict[int, dict[str, Tensor]] = {
+            number: {
+                "step": torch.zeros((), device=parameter.device),
+                "exp_avg": torch.zeros_like(parameter),
+                "exp_avg_sq": torch.zeros_like(parameter),
+            }
+            for number, parameter in enumerate([*rest, *edges])
+        }
 
     @torch.no_grad()
     def step(self, rate: float, edge_factor: float) -> None:
-        for group, factor in zip(self._adamw.param_groups, (1.0, edge_factor), strict=True):
-            group["lr"] = rate * _ADAMW_RATE_SHARE * factor
-        self._adamw.step()
+        self._adamw(self._rest, 0, rate * _ADAMW_RATE_SHARE)
+        self._adamw(self._edges, len(self._rest), rate * _ADAMW_RATE_SHARE * edge_factor)
         for alike in self._by_shape.values():
             # A user's module may hold layers that it does not run, such as its old head.
             if used := [number for number in alike if self._matrices[number].grad is not None]:
                 matrices = [self._matrices[number] for number in used]
                 self._muon(matrices, [self._momenta[number] for number in used], rate)
+
+    def _adamw(self, parameters: Sequence[Tensor], first: int, rate: float) -> None:
+        """By PyTorch's function: its class imports the compiler, a third of a worker's start."""
+        used = {n: p for n, p in enumerate(parameters, first) if p.grad is not None}
+        adamw(
+            params=list(used.values()),
+            grads=[p.grad for p in used.values() if p.grad is not None],
+            exp_avgs=[self._moments[n]["exp_avg"] for n in used],
+            exp_avg_sqs=[self._moments[n]["exp_avg_sq"] for n in used],
+            max_exp_avg_sqs=[],
+            state_steps=[self._moments[n]["step"] for n in used],
+            lr=rate,
+            weight_decay=self._weight_decay,
+            fused=True,
+            **_ADAMW_DEFAULTS,
+        )
 
     def _muon(self, matrices: list[Tensor], momenta: list[Tensor], rate: float) -> None:
         """Matrices of one shape go together, since a GPU pays for each launch."""
@@ -64,10 +95,10 @@ class Optimizer:
         torch._foreach_sub_(matrices, updates.view(ahead.shape).unbind(), alpha=rate * scale)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"adamw": self._adamw.state_dict(), "momenta": self._momenta}
+        return {"adamw": {"state": self._moments}, "momenta": self._momenta}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._adamw.load_state_dict(state["adamw"])
+        self._moments |= state["adamw"]["state"]
         for momentum, saved in zip(self._momenta, state["momenta"], strict=True):
             momentum.copy_(saved)
 

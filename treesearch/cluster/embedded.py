@@ -19,8 +19,13 @@ from treesearch.workspace.environment import variables
 _TOKEN = secrets.token_hex(32)
 # Ray's sockets go under the temporary folder, and a socket's path is cut at about 100 bytes.
 _LONGEST_TEMPORARY_PATH = 20
-# At Ray's default of 15, any other busy program would take nearly all of a worker's time.
-_NICENESS = {"RAY_worker_niceness": "0"}
+_WORKER_VARIABLES = {
+    # At Ray's default of 15, any other busy program would take nearly all of a worker's time.
+    "RAY_worker_niceness": "0",
+    # `ray.init` would wait for a spare process for each CPU, and Tune's actors use none of them.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+}
 
 
 def head_variables(home: Path) -> dict[str, str]:
@@ -57,7 +62,7 @@ def running_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[Pa
         # `ray_constants` read its variable when it was imported.
         was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
-            with variables(head_variables(scratch) | ALLOCATOR_VARIABLES | _NICENESS):
+            with variables(head_variables(scratch) | ALLOCATOR_VARIABLES | _WORKER_VARIABLES):
                 ray.init(
                     address="local",
                     num_cpus=cpus or _granted_cpus(),
