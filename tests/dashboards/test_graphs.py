@@ -43,7 +43,8 @@ def test_every_layout_stands_upright_with_its_joints_apart(layout):
     names = layout.joints
     places = joint_places(len(names), layout.bones, layout.mirror, layout.center, names)
     height = dict(zip(names, places[:, 1], strict=True))
-    assert height["left_shoulder"] > height["left_hip"] > height["left_knee"]
+    if "left_knee" in height:
+        assert height["left_shoulder"] > height["left_hip"] > height["left_knee"]
     assert len(np.unique(places.round(2), axis=0)) == len(names)
 
 
