@@ -1,0 +1,226 @@
+"""Fixed descriptors of a clip, for a linear model. They need no training by gradients.
+
+Three series are described: the joints about the centre, the bones' directions, and the
+distances between joints. Each gets three descriptors:
+
+- the mean, spread and speed over the whole clip, its halves and its quarters;
+- random dilated convolutions, pooled much as in MultiRocket (Tan et al., 2022);
+- the matrix logarithm of the second moments of its principal components and of time.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from trainables.augmentation import facing
+from trainables.graph import Skeleton, parents
+
+Arrays = dict[str, Tensor]
+
+_FRAMES = 32
+_MOST_CHANNELS = 200
+_KERNELS, _TAPS, _MIXED_CHANNELS, _LONGEST_DILATION = 384, 9, 4, 4
+_COMPONENTS, _TIME_WAVES = 64, 4
+# Differences are small beside positions, and count this many times.
+_SPEED_WEIGHT = 3.0
+# Second moments below this are noise, and the logarithm is flat there.
+_NOISE = 0.05
+# Of each series' three descriptors. The last is the best alone.
+_SHARES = (1 / 12, 1 / 12, 1 / 6)
+_BATCH_CLIPS = 32
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    skeleton: Skeleton
+    arrays: Mapping[str, Tensor]
+    """The random draws, and means and scales over training clips. None describes one clip."""
+
+    @classmethod
+    def fitted(
+        cls, skeleton: Skeleton, clips: Tensor, face_forward: bool = False
+    ) -> "Descriptors":
+        """`clips` are a sample of the training clips. No label is read.
+
+        The bones always face forward. With `face_forward`, the joints do too.
+        """
+        random = torch.Generator().manual_seed(0)
+        points = skeleton.people * skeleton.joints
+        pairs = torch.triu_indices(points, points, 1)
+        arrays = {
+            "face_forward": torch.tensor(face_forward),
+            "pairs": pairs[:, torch.randperm(pairs.shape[1], generator=random)[:_MOST_CHANNELS]],
+            "channels": torch.randperm(points * skeleton.dimensions, generator=random)[
+                :_MOST_CHANNELS
+            ],
+        }
+        every_series = cls(skeleton, arrays)._series(resampled(clips))
+        for number, series in enumerate(every_series):
+            own = _drawn_kernels(series, random) | _principal_axes(series)
+            arrays |= {f"{number}.{name}": array for name, array in own.items()}
+        unscaled = cls(skeleton, arrays)
+        batches = [unscaled._blocks(some) for some in resampled(clips).split(_BATCH_CLIPS)]
+        blocks = [torch.cat(parts) for parts in zip(*batches, strict=True)]
+        spreads = [block.std(dim=0, correction=0) for block in blocks]
+        scales = [
+            torch.ones_like(spread) if n % 3 == 2 else 1 / (spread + 0.01 * spread.mean() + 1e-8)
+            for n, spread in enumerate(spreads)
+        ]
+        centers = [block.mean(dim=0) for block in blocks]
+        return cls(skeleton, arrays | {"center": torch.cat(centers), "scale": torch.cat(scales)})
+
+    def __call__(self, clips: Tensor) -> Tensor:
+        """(clips, features) of `resampled` clips. Each row has a length of 1."""
+        features = torch.empty(len(clips), len(self.arrays["center"]))
+        for some, out in zip(clips.split(_BATCH_CLIPS), features.split(_BATCH_CLIPS), strict=True):
+            blocks = self._blocks(some)
+            torch.cat(blocks, dim=1, out=out).sub_(self.arrays["center"]).mul_(
+                self.arrays["scale"]
+            )
+            for n, block in enumerate(out.split([block.shape[1] for block in blocks], dim=1)):
+                block *= _SHARES[n % 3] ** 0.5 / block.norm(dim=1, keepdim=True).clamp(min=1e-6)
+        return features
+
+    def _series(self, clips: Tensor) -> list[Tensor]:
+        """Each (clips, frames, channels)."""
+        center, channels = self.skeleton.center, self.arrays["channels"]
+        joints = clips - clips[:, :, :, center, None]
+        joints[:, :, :, center] = clips[:, :, :, center]
+        bones = clips - clips.index_select(3, self._parents)
+        if self.skeleton.dimensions == 3:
+            turn = facing(clips, self.skeleton)
+            bones = (bones.flatten(1, 3) @ turn).view(bones.shape)
+            if self.arrays["face_forward"]:
+                joints = (joints.flatten(1, 3) @ turn).view(joints.shape)
+        # With the axes ahead of the joints, these sums run along whole rows.
+        points, bones = clips.flatten(2, 3).mT.contiguous(), bones.flatten(2, 3).mT.contiguous()
+        directions = bones * bones.square().sum(dim=2, keepdim=True).clamp(min=1e-6).rsqrt()
+        one, other = (points.index_select(3, ends) for ends in self.arrays["pairs"])
+        return [
+            joints.flatten(2).index_select(2, channels),
+            directions.flatten(2).index_select(2, channels),
+            (one - other).square().sum(dim=2).sqrt(),
+        ]
+
+    def _blocks(self, clips: Tensor) -> list[Tensor]:
+        blocks = []
+        for series, own in zip(self._series(clips), self._by_series, strict=True):
+            speeds = series.diff(dim=1, append=series[:, -1:])
+            blocks += [
+                _statistics(series, speeds),
+                _pooled_convolutions(series, own),
+                _log_moments(series, speeds, own),
+            ]
+        return blocks
+
+    @cached_property
+    def _parents(self) -> Tensor:
+        return torch.from_numpy(parents(self.skeleton))
+
+    @cached_property
+    def _by_series(self) -> list[Arrays]:
+        own = [
+            {name[2:]: array for name, array in self.arrays.items() if name.startswith(f"{n}.")}
+            for n in range(3)
+        ]
+        return [arrays | {"bands": _bands(arrays["taps"], arrays["dilations"])} for arrays in own]
+
+
+def resampled(clips: Tensor, start: float = 0.0, length: float = 1.0) -> Tensor:
+    """A part of each stored clip, in the descriptors' number of frames."""
+    last = clips.shape[1] - 1
+    times = (start + length * torch.linspace(0, 1, _FRAMES)) * last
+    before = times.long().clamp(max=last - 1)
+    weights = (times - before)[:, None, None, None]
+    return torch.lerp(clips[:, before].float(), clips[:, before + 1].float(), weights)
+
+
+def _statistics(series: Tensor, speeds: Tensor) -> Tensor:
+    series = series - (level := series.mean(dim=1, keepdim=True))
+    parts = [torch.arange(_FRAMES) * count // _FRAMES for count in (1, 2, 4)]
+    windows = functional.normalize(
+        torch.cat(list(map(functional.one_hot, parts)), 1).T.float(), p=1
+    )
+    means = windows @ series
+    spreads = (windows @ series.square() - means.square()).clamp(min=0).sqrt()
+    return torch.cat([means + level, spreads, windows @ speeds.abs()], dim=1).flatten(1)
+
+
+def _drawn_kernels(series: Tensor, random: torch.Generator) -> Arrays:
+    channels = torch.randint(series.shape[2], (_KERNELS, _MIXED_CHANNELS), generator=random)
+    spread = series.flatten(0, 1).std(dim=0)
+    mix = (
+        torch.randn(channels.shape, generator=random)
+        / (spread + 0.1 * spread.mean() + 1e-8)[channels]
+    )
+    taps = torch.randn(_KERNELS, _TAPS, generator=random)
+    taps[_KERNELS // 4 :] -= taps[_KERNELS // 4 :].mean(
+        dim=1, keepdim=True
+    )  # These see change alone.
+    dilations = torch.randint(1, _LONGEST_DILATION + 1, (_KERNELS,), generator=random)
+    kernels = {"mixed": channels, "mix": mix, "taps": taps, "dilations": dilations}
+    responses = _convolved(series[::4], kernels | {"bands": _bands(taps, dilations)}).flatten(1)
+    # Each threshold is a random quantile of its kernel's responses.
+    places = torch.randint(responses.shape[1], (_KERNELS, 1), generator=random)
+    return kernels | {"thresholds": responses.gather(1, places)}
+
+
+def _bands(taps: Tensor, dilations: Tensor) -> Tensor:
+    """(kernels, frames, frames): each convolution as a matrix, with the clip's ends held."""
+    offsets = dilations[:, None, None] * (torch.arange(_TAPS) - _TAPS // 2)
+    sources = (torch.arange(_FRAMES)[:, None] + offsets).clamp(0, _FRAMES - 1)
+    bands = torch.zeros(len(taps), _FRAMES, _FRAMES)
+    return bands.scatter_add_(2, sources, taps[:, None].expand(sources.shape))
+
+
+def _convolved(series: Tensor, own: Arrays) -> Tensor:
+    """(kernels, frames, clips)"""
+    by_channel = series.permute(2, 1, 0).reshape(series.shape[2], -1).contiguous()
+    mixed = functional.embedding_bag(
+        own["mixed"], by_channel, per_sample_weights=own["mix"], mode="sum"
+    )
+    return own["bands"] @ mixed.view(len(mixed), _FRAMES, -1)
+
+
+def _pooled_convolutions(series: Tensor, own: Arrays) -> Tensor:
+    """How much of the time each response is over its threshold, by how much, and when."""
+    excess = _convolved(series, own).sub_(own["thresholds"][:, None]).relu_()
+    # A steep ramp and not a step, so that no rounding error can flip a frame.
+    over = (excess * 20).clamp_(max=1)
+    count = over.sum(dim=1)
+    when = torch.linspace(-1, 1, _FRAMES) @ over
+    pooled = torch.cat([count, excess.sum(dim=1), when])
+    pooled[len(count) :] /= count.clamp(min=1).repeat(2, 1)
+    return pooled.T
+
+
+def _principal_axes(series: Tensor) -> Arrays:
+    speeds = series.diff(dim=1, append=series[:, -1:])
+    rows = torch.cat([series, _SPEED_WEIGHT * speeds], dim=2).flatten(0, 1)[::3]
+    origin = rows.mean(dim=0)
+    variances, axes = torch.linalg.eigh(((rows - origin).T @ (rows - origin) / len(rows)).double())
+    variances = variances[-_COMPONENTS:].clamp(min=0) + 1e-12
+    # Half way to whitened, with a mean square of 1.
+    scales = (variances + 1e-4 * variances[-1]) ** -0.25
+    axes = (axes[:, -_COMPONENTS:] * scales / (variances * scales**2).mean().sqrt()).float()
+    return {"axes": axes, "origin": origin @ axes}
+
+
+def _log_moments(series: Tensor, speeds: Tensor, own: Arrays) -> Tensor:
+    components = torch.cat([series, _SPEED_WEIGHT * speeds], dim=2) @ own["axes"] - own["origin"]
+    phases = (
+        torch.pi * (torch.arange(_FRAMES)[:, None] + 0.5) / _FRAMES * torch.arange(_TIME_WAVES)
+    )
+    waves = (2**0.5 * phases.cos()).expand(len(series), -1, -1)
+    rows = torch.cat([components, waves], dim=2) / (_FRAMES * _NOISE) ** 0.5
+    # log(I + RᵀR), from the eigenvectors of the smaller RRᵀ.
+    values, vectors = torch.linalg.eigh(rows @ rows.mT)
+    values = values.clamp(min=1e-4)
+    roots = (vectors * (values.log1p() / values).sqrt()[:, None]).mT @ rows
+    one, other = torch.triu_indices(rows.shape[2], rows.shape[2])
+    logarithm = (roots.mT @ roots).flatten(1).index_select(1, one * rows.shape[2] + other)
+    return logarithm * torch.where(one == other, 1.0, 2**0.5)
