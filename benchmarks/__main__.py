@@ -15,7 +15,6 @@ NAMES = (
     "scale",
     "search",
     "step",
-    "structure",
     "utilisation",
 )
 

@@ -28,7 +28,7 @@ from treesearch.search.jobs import plain_job
 from treesearch.search.preparation import Selection
 from treesearch.search.progress import Progress
 from treesearch.search.search_request import SearchRequest
-from treesearch.search.stages.encoders import encoder_study, search_encoders
+from treesearch.search.stages.encoders import search_encoders
 from treesearch.search.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
 from treesearch.workspace.record import TreePlan
@@ -119,6 +119,7 @@ def _stand_ins(workspace: Path, count: int, rounds: int) -> dict[str, Any]:
             taxonomy=Taxonomy.of(selection.classes, spec),
             clips=clips,
             subsets=subsets,
+            groups=selection.groups,
             workers=workers,
             storage=open_storage(folder.journal),
             tracker=tracker,
@@ -129,7 +130,7 @@ def _stand_ins(workspace: Path, count: int, rounds: int) -> dict[str, Any]:
         workers.step_seconds(plain_job(context, spec.network.sizes[plan.size], 1))
         began = clock.used
         # As in a real stage of this length, all but the first few trials come from TPE.
-        search_encoders(context, plan, encoder_study(context, plan))
+        search_encoders(context, plan)
         seconds = clock.used - began
     tracker.close("finished")
     return {
@@ -150,5 +151,7 @@ def _endless_plan(size: str) -> TreePlan:
         most_steps=10,
         voters=6,
         node_networks=0,
+        node_rounds=1,
+        screening_steps=0,
         ends={"encoders": _DAY, "structures": _DAY, "nodes": _DAY, "fusion": _DAY},
     )

@@ -83,17 +83,17 @@ def _draw_front(axes: Axes, front: Sequence[Mapping[str, Any]]) -> None:
         (p["cost"], 100 * p["accuracy"], p["named_share"]) for p in front if p["kind"] == "tree"
     ]
     costs, accuracies, named = np.array(trees).T
-    label = "trees, the larger the more named"
+    label = "trees that ask less or more"
     axes.scatter(costs, accuracies, 20 + 250 * named, "none", edgecolors=BLUE, label=label)
     axes.legend(fontsize=8, frameon=False)
     axes.set_ylim(top=min(axes.get_ylim()[1], 100.2))
-    axes.set_title("Accuracy against cost, by number of voters", fontsize=10)
+    axes.set_title("Accuracy against mean cost", fontsize=10)
     axes.set(xlabel="cost of a prediction, in flat models", ylabel="validation accuracy, %")
 
 
 def _draw_progress(axes: Axes, trials: Sequence[Mapping[str, Any]]) -> None:
     done = [(t["number"], t["log_loss"]) for t in trials if t["state"] == "complete"]
-    numbers, losses = np.array(done).T
+    numbers, losses = np.array(done).reshape(-1, 2).T
     axes.plot(numbers, losses, "o", color=BLUE, label="trained")
     axes.step(numbers, np.minimum.accumulate(losses), where="post", color=ORANGE, label="best")
     if stopped := [t["number"] for t in trials if t["state"] != "complete"]:

@@ -10,6 +10,7 @@ from dashboards.graphs import LearnedGraph, graph_figure
 from dashboards.images import data_uri
 from dashboards.outline import tree_rows
 from dashboards.pages import page
+from dashboards.tree_summary import findings
 
 _MOST_CONFUSIONS = 10
 
@@ -38,6 +39,7 @@ def render(
         search=search,
         result=result,
         fold=fold,
+        findings=list(findings(result)),
         rows=[row | {"graph": networks.get(tuple(row["members"]), 0)} for row in rows],
         confusions=_commonest_confusions(counts, classes),
         confusion_image=data_uri(

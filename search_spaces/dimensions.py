@@ -76,3 +76,8 @@ def allows(setting: Any, value: Any) -> bool:
     if isinstance(setting, Range):
         return isinstance(value, float | int) and setting.low <= value <= setting.high
     return isinstance(setting, list) and value in setting
+
+
+def choices(setting: Any) -> list[Any]:
+    """Of a setting that is one value or a list."""
+    return setting if isinstance(setting, list) else [setting]

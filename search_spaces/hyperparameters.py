@@ -4,7 +4,7 @@ from typing import Any
 
 import optuna
 
-from search_spaces.dimensions import allows, suggest
+from search_spaces.dimensions import allows, choices, suggest
 from search_spaces.spec import Spec
 
 Settings = dict[str, Any]
@@ -30,12 +30,15 @@ _WITH_MS2L = (
     "ms2l.temperature",
     "ms2l.mask_ratio",
 )
-ENCODER_SETTINGS = (*_ALWAYS, *_WITH_IAM, *_WITH_MS2L)
+SELF_TRAINING = "recipe.self_training"
+ENCODER_SETTINGS = (*_ALWAYS, *_WITH_IAM, *_WITH_MS2L, SELF_TRAINING)
+ZERO_WHEN_OFF = (*_WITH_MS2L[:3], "iam.frozen_share", "iam.ramp_share", "iam.rate_factor")
+SCREENED_SETTINGS = (*_WITH_IAM, "ms2l.mode", *_WITH_MS2L)
 NODE_SETTINGS = ("nodes.shared_blocks", "nodes.learning_rate")
 
 
-def suggest_encoder(trial: optuna.Trial, spec: Spec) -> Settings:
-    settings = _suggest_all(trial, spec, _ALWAYS)
+def suggest_encoder(trial: optuna.Trial, spec: Spec, unlabelled: bool = False) -> Settings:
+    settings = _suggest_all(trial, spec, _ALWAYS + (SELF_TRAINING,) * unlabelled)
     if settings["iam.mode"] != "off":
         settings |= _suggest_all(trial, spec, _WITH_IAM)
     if settings["ms2l.mode"] != "off":
@@ -44,7 +47,23 @@ def suggest_encoder(trial: optuna.Trial, spec: Spec) -> Settings:
 
 
 def suggest_node(trial: optuna.Trial, spec: Spec) -> Settings:
-    return _suggest_all(trial, spec, NODE_SETTINGS)
+    """A node starts from a trained network, so MS²L is beside its labels or not at all."""
+    settings = _suggest_all(trial, spec, NODE_SETTINGS + _WITH_IAM)
+    modes = choices(spec.ms2l.mode)
+    offered = ["off"] * (modes != ["joint"]) + ["joint"] * ("joint" in modes)
+    settings["ms2l.mode"] = suggest(trial, "ms2l.mode", offered if offered[1:] else offered[0])
+    if settings["ms2l.mode"] != "off":
+        settings |= _suggest_all(trial, spec, _WITH_MS2L)
+    return settings
+
+
+def section_of(settings: Settings, section: str) -> Settings:
+    """A section's settings, but for its mode, without the section's name."""
+    return {
+        name.removeprefix(f"{section}."): value
+        for name, value in settings.items()
+        if name.startswith(f"{section}.") and name != f"{section}.mode"
+    }
 
 
 def first_trials(spec: Spec, names: tuple[str, ...]) -> list[Settings]:

@@ -20,20 +20,14 @@ PRESETS = {
 }
 _MOST_BYTES = 1_000_000
 
+SpecSource = str | Path | Mapping[str, Any]
+"""A preset, a YAML file, or what such a file would hold."""
 Overrides = Mapping[str, Any] | Sequence[str]
 """Values by dotted key, or `key=value` texts."""
 
 
-def load_spec(preset_or_file: str | Path, overrides: Overrides = ()) -> Spec:
-    path = PRESETS.get(str(preset_or_file).lower()) or Path(preset_or_file).expanduser()
-    if not path.is_file():
-        raise UserError(
-            f"{str(preset_or_file)!r} is neither a file nor a preset ({', '.join(PRESETS)})."
-        )
-    fields = _read(path)
-    for section, key in ((fields, "attributes"), (fields.get("network"), "checkpoint")):
-        if isinstance(section, dict) and isinstance(file := section.get(key), str):
-            section[key] = str(path.parent / Path(file.replace("\\", "/")).expanduser())
+def load_spec(source: SpecSource, overrides: Overrides = ()) -> Spec:
+    fields = normalized(source) if isinstance(source, Mapping) else _preset_or_file(source)
     for key, value in _pairs(overrides):
         fields = laid_over(fields, normalized({key: value}))
     spec = _validated(_completed(fields))
@@ -45,6 +39,19 @@ def load_spec(preset_or_file: str | Path, overrides: Overrides = ()) -> Spec:
 def changed(spec: Spec, changes: Mapping[str, Any]) -> Spec:
     """With other values at some dotted keys."""
     return _validated(laid_over(spec.model_dump(mode="json"), normalized(changes)))
+
+
+def _preset_or_file(preset_or_file: str | Path) -> dict[str, Any]:
+    path = PRESETS.get(str(preset_or_file).lower()) or Path(preset_or_file).expanduser()
+    if not path.is_file():
+        raise UserError(
+            f"{str(preset_or_file)!r} is neither a file nor a preset ({', '.join(PRESETS)})."
+        )
+    fields = _read(path)
+    for section, key in ((fields, "attributes"), (fields.get("network"), "checkpoint")):
+        if isinstance(section, dict) and isinstance(file := section.get(key), str):
+            section[key] = str(path.parent / Path(file.replace("\\", "/")).expanduser())
+    return fields
 
 
 def _validated(fields: dict[str, Any]) -> Spec:
@@ -128,5 +135,6 @@ def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
 
 def _unknown(name: str, known: list[str]) -> str:
     same_ending = [key for key in known if key.endswith(f".{name.rpartition('.')[2]}")]
-    [nearest] = get_close_matches(name, same_ending or known, n=1, cutoff=0)
-    return f"Unknown key {name!r}. Did you mean {nearest!r}?"
+    nearest = get_close_matches(name, same_ending or known, n=1, cutoff=0 if same_ending else 0.7)
+    advice = f"Did you mean {nearest[0]!r}?" if nearest else "The preset auto.yaml lists them all."
+    return f"Unknown key {name!r}. {advice}"

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from search_spaces.dimensions import Section, choice_of, number_of
+from search_spaces.dimensions import Section, choice_of, choices, number_of
 
 STREAMS = ("joint", "pose", "bone", "direction", "velocity", "bone_velocity")
 OWN_KINDS = ("scratch", "ms2l")
@@ -80,6 +80,7 @@ class RecipeSection(Section):
     turn: Weights
     stretch: Shares
     shortest_crop: Shares
+    self_training: Flags
     swap_people: bool
     max_epochs: Count
 
@@ -104,6 +105,10 @@ class Ms2lSection(Section):
 class EncodersSection(Section):
     trials: Count | None
     voters: int = Field(ge=1, le=32)
+    ridge: bool
+    screening_share: float = Field(ge=0, le=0.5)
+    sampler: Literal["tpe", "random"]
+    equal_steps: bool
     first_trials: list[dict[str, Any]]
 
 
@@ -114,6 +119,7 @@ class StructuresSection(Section):
     trials: Count
     edits_per_trial: Count
     finalists: int = Field(ge=1, le=20)
+    vagueness_weight: Weight
     depth_weight: Weight
     named_weight: Weight
     cohesion_weight: Weight
@@ -121,9 +127,9 @@ class StructuresSection(Section):
 
 class NodesSection(Section):
     kind: Literal["class_aware", "binary", "scratch", "ms2l"]
-    share: float = Field(ge=0, le=0.5)
+    share: Annotated[float, Field(ge=0, le=0.5)] | None
     trials: Annotated[int, Field(ge=0)] | None
-    max_networks: Count
+    max_networks: Count | None
     shared_blocks: Shares
     learning_rate: Positives
 
@@ -166,6 +172,8 @@ class Spec(Section):
     classes: Annotated[list[str], Field(min_length=2)] | None
     attributes: str | None
     seed: int = Field(ge=0, lt=2**31)
+    final_fit: bool
+    frozen: Annotated[list[dict[str, Any]], Field(min_length=1)] | None
     network: NetworkSection
     recipe: RecipeSection
     iam: IamSection
@@ -179,7 +187,7 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _check_together(self) -> "Spec":
-        modes = self.ms2l.mode if isinstance(self.ms2l.mode, list) else [self.ms2l.mode]
+        modes = choices(self.ms2l.mode)
         if self.nodes.kind == "ms2l" and not set(modes) <= {"pretrain", "moving"}:
             raise ValueError("nodes.kind ms2l needs a pre-training: set ms2l.mode to pretrain")
         if self.table and (self.table == 5) != (self.task == "study"):

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ def open_study(
     seed: int,
     first_trials: Iterable[dict[str, Any]],
     startup_trials: int,
+    sampler: str = "tpe",
     pruner: optuna.pruners.BasePruner | None = None,
 ) -> optuna.Study:
     """Create or reopen a study that minimises. Trials that were interrupted are queued again."""
@@ -58,11 +59,13 @@ def open_study(
     trials = study.get_trials(deepcopy=False)
     with warnings.catch_warnings(category=optuna.exceptions.ExperimentalWarning, action="ignore"):
         # With one seed, a reopened study would propose its first points again.
-        study.sampler = optuna.samplers.TPESampler(
-            seed=crc32(f"{seed} {name} {len(trials)}".encode()),
-            n_startup_trials=startup_trials,
-            multivariate=True,
-            group=True,
+        seed = crc32(f"{seed} {name} {len(trials)}".encode())
+        study.sampler = (
+            optuna.samplers.RandomSampler(seed)
+            if sampler == "random"
+            else optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=startup_trials, multivariate=True, group=True
+            )
         )
     if not trials:
         for settings in first_trials:
@@ -77,6 +80,21 @@ def requeue_running(study: optuna.Study) -> None:
         study.tell(trial.number, state=TrialState.FAIL)
         seed = first_number(trial)
         study.enqueue_trial(trial.params, user_attrs={"first_number": seed})
+
+
+def ask(study: optuna.Study, first_trials: Sequence[dict[str, Any]]) -> optuna.Trial:
+    """An interrupted trial, or else the next of `first_trials`, or else one that Optuna draws."""
+    trials = study.get_trials(deepcopy=False)
+    if not any(trial.state == TrialState.WAITING for trial in trials):
+        for settings in first_trials[len({first_number(trial) for trial in trials}) :][:1]:
+            study.enqueue_trial(settings)
+    return study.ask()
+
+
+def has_interrupted(study: optuna.Study) -> bool:
+    """Whether a trial that was begun waits to go on."""
+    waiting = study.get_trials(deepcopy=False, states=[TrialState.WAITING])
+    return any("first_number" in trial.user_attrs for trial in waiting)
 
 
 def first_number(trial: optuna.Trial | optuna.trial.FrozenTrial) -> int:

@@ -9,6 +9,8 @@ protocol: null      # null: the dataset's standard one; a list: the first that i
 classes: null       # a list of the classes to search; null: all
 attributes: null    # a table of class attributes; null: a shipped one, if the classes match
 seed: 0
+final_fit: false    # true: after the test, train the model on the test clips too, as folds always do
+frozen: null        # a winner to train again, without searching; `treesearch repeat` writes it
 
 network:
   backbone: stgcn   # or ctrgcn, or your own torch module as package.module:Class
@@ -35,6 +37,7 @@ recipe:             # all but the last two are searchable
   turn: {low: 0.2, high: 1.2}           # radians, about the vertical
   stretch: {low: 0.05, high: 0.3}
   shortest_crop: {low: 0.6, high: 0.9}  # share of the clip
+  self_training: [true, false]  # also learn the ridge model's guesses for unlabelled clips, if any
   swap_people: true   # false if a label depends on who is listed first
   max_epochs: 120
 
@@ -56,6 +59,10 @@ ms2l:               # all searchable
 encoders:
   trials: null      # at most this many; null: as many as the budget buys
   voters: 6         # at most this many encoders vote in the tree
+  ridge: true       # a ridge model on fixed descriptors votes too
+  screening_share: 0.05   # of the time, for short trials of MS²L and the warm-up; none if `trials` is set
+  sampler: tpe      # or random
+  equal_steps: false    # true: trials get equal steps, not equal time, and the result gives each setting's effect
   first_trials:     # known good settings that differ from each other; Optuna draws the rest
     - network: {streams: joint+pose+bone+velocity, pooling: halves, face_forward: false}
       recipe: {learning_rate: 0.04, weight_decay: 0.1, rotation: 0.3, turn: 0.3, stretch: 0.15, shortest_crop: 0.75}
@@ -85,20 +92,21 @@ structures:
   trials: 200
   edits_per_trial: 50
   finalists: 3
+  vagueness_weight: 1   # validation log-loss that graded answers as vague as plain refusal cost
   depth_weight: 0.05    # validation log-loss that a tree twice as deep must win back
   named_weight: 0.1     # validation log-loss that naming every split is worth
   cohesion_weight: 2    # how much it matters that the classes under a node are alike
 
 nodes:
   kind: class_aware # or the paper's: binary (from an encoder), scratch or ms2l
-  share: 0.08       # of the time
+  share: null       # of the time; null: from 3% to 48%, growing with the budget and the workers
   trials: null      # at most this many in all; null: as many as the budget buys, up to 30 a node
-  max_networks: 2   # nodes of a tree that get a network of their own
+  max_networks: null    # nodes of a tree that may get a network of their own; null: as the time allows
   shared_blocks: {low: 0, high: 0.8}    # searchable: share of the encoder's blocks left as it is
   learning_rate: {low: 0.003, high: 0.04, log: true}    # searchable
 
 fusion:
-  methods: [vote, soft]   # and hard, svm, forest, attention; a later one must clearly beat the first
+  methods: [vote]   # and soft, hard, svm, forest, attention; a later one must clearly beat the first
   cost_weight: 0    # validation log-loss that one flat model's prediction time must win back
 
 study:              # for the task study

@@ -27,4 +27,4 @@ encoders:
     - network: {streams: joint+velocity, pooling: mean, face_forward: false}
       recipe: {learning_rate: 0.015, weight_decay: 0.03, rotation: 0.3, turn: 0.3, stretch: 0.1, shortest_crop: 0.5}
       ms2l: {mode: off}
-nodes: {max_networks: 5}
+structures: {trials: 2000}

@@ -31,6 +31,7 @@ def assert_complete(folder):
     assert (parent.info.run_id, parent.info.status) == (record.run_id, "FINISHED")
     assert record.result.test["fused"] in parent.data.metrics.values()
     networks = [run for run in runs if run.data.tags["kind"] in ("encoder", "node")]
+    networks = [run for run in networks if run.data.tags.get("outcome") != "stopped early"]
     scored = [run.data.metrics.get("val/log_loss") for run in networks]
     completed = [t for t in trials_of(folder) if t.value is not None and "job" in t.user_attrs]
     assert completed and sorted(filter(None, scored)) == sorted(t.value for t in completed)

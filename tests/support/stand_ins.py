@@ -10,11 +10,9 @@ from trainables.job import RUNGS
 from trainables.training import Training, to_device
 from treesearch.api.tasks import task_type
 from treesearch.search.budget import Clock
-from treesearch.search.context import Context, FoldContext
-from treesearch.search.preparation import Selection
+from treesearch.search.context import Context
 from treesearch.search.progress import Progress
 from treesearch.search.search_request import SearchRequest
-from treesearch.search.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
 from treesearch.workspace.record import TreePlan
 from treesearch.workspace.search_folder import SearchFolder
@@ -54,13 +52,15 @@ class InlineWorkers:
 
 
 def roomy_plan(steps=24, voters=2):
-    ends = dict.fromkeys(("encoders", "structures", "nodes", "fusion"), 1e6)
+    ends = dict.fromkeys(("screening", "encoders", "structures", "nodes", "fusion"), 1e6)
     return TreePlan(
         size="micro",
         step_seconds=0.01,
         clip_seconds=0,
         validation_seconds=0,
         node_networks=4,
+        node_rounds=1,
+        screening_steps=0,
         trial_steps=10**6,
         most_steps=steps,
         voters=voters,
@@ -103,11 +103,4 @@ def run_task(workspace, folder, data, preset="auto", **changes):
 def fold_context(workspace, journal, data, preset="auto", workers=InlineWorkers, **changes):
     """Yields the first fold's context, and the selection that it is from."""
     with _task_context(workspace, journal, data, preset, workers, changes) as (context, task, _):
-        spec = context.spec
-        selection = Selection.of(task.dataset, spec.protocol)
-        own = {
-            "name": selection.protocol.folds[0].name,
-            "taxonomy": Taxonomy.of(selection.classes, spec),
-            "subsets": selection.prepared()[1][0],
-        }
-        yield FoldContext(**vars(context), **own), selection
+        yield task.fold_contexts(context)[0], task.selection

@@ -1,20 +1,22 @@
 """Start, resume, extend and describe searches."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treesearch.api.tasks import task_type
+from treesearch.errors import UserError
 from treesearch.search.budget import Clock
 from treesearch.workspace import Where, Workspace
 from treesearch.workspace.search_folder import SearchFolder, all_searches
 
 if TYPE_CHECKING:
-    from search_spaces.loader import Overrides
+    from search_spaces.loader import Overrides, SpecSource
     from treesearch.search.search_request import SearchRequest
+
+_MOST_GPUS = 100_000
 
 
 def search(
-    spec: str | Path = "auto",
+    spec: "SpecSource" = "auto",
     *,
     data: str,
     name: str | None = None,
@@ -24,15 +26,18 @@ def search(
     storage: str | None = None,
     tracking_uri: str | None = None,
     dry_run: bool = False,
+    gpus: int | None = None,
     workspace: Where = None,
 ) -> dict[str, Any]:
     """Search for the best tree on the dataset `data`.
 
-    `spec` is a preset or a YAML file, and `overrides` holds values by dotted key. Under the name
-    of an earlier search, this resumes it, or extends it if the budget is larger. A dry run only
-    times some steps, and says what the budget would buy.
+    `spec` is a preset, a YAML file or a dict, and `overrides` holds values by dotted key. Under
+    the name of an earlier search, this resumes it, or extends it if the budget is larger. A dry
+    run only says what the budget would buy, on the workers at hand or on so many `gpus`.
     """
     clock = Clock()
+    if gpus is not None and not (dry_run and 1 <= gpus <= _MOST_GPUS):
+        raise UserError(f"--gpus takes 1 to {_MOST_GPUS:,}, and only plans: add --dry-run.")
     # Imported here, so that the budget counts the imports and `status` does not wait for them.
     from treesearch.search.search_request import SearchRequest
 
@@ -43,7 +48,7 @@ def search(
     task, record = request.checked(task_type(request.spec.task))
     from treesearch.search.driver import Driver
 
-    return Driver(request, task, record, clock).estimate()
+    return Driver(request, task, record, clock).estimate(gpus)
 
 
 def run(request: "SearchRequest", clock: Clock) -> dict[str, Any]:

@@ -7,13 +7,28 @@ from scipy import stats
 
 from treesearch.workspace.tree_result import PairedTest
 
+# With fewer, the standard error is itself a guess.
+_FEWEST_OBSERVATIONS = 4
 
-def clearly_best(losses: Sequence[np.ndarray]) -> int:
-    """The candidate with the least mean loss, if it beats the first by two standard errors of
-    their difference; else the first. One of many wins a small validation set by luck."""
+
+def sure_gain(gains: np.ndarray, units: np.ndarray | None = None) -> float:
+    """The mean gain less two standard errors.
+
+    Clips of one unit, such as one person's takes of one action, count as one observation.
+    """
+    errors = gains - gains.mean()
+    if units is not None:
+        errors = np.bincount(units, errors)[np.unique(units)]
+    if len(errors) < _FEWEST_OBSERVATIONS:
+        return min(float(gains.mean()), 0.0)
+    return float(gains.mean() - 2 * np.linalg.norm(errors) / len(gains))
+
+
+def clearly_best(losses: Sequence[np.ndarray], units: np.ndarray | None = None) -> int:
+    """The candidate with the least mean loss among those that surely beat the first; else the
+    first. One of many wins a small validation set by luck."""
     gains = [losses[0] - other for other in losses]
-    margins = [gain.mean() - 2 * gain.std() / np.sqrt(len(gain)) for gain in gains]
-    clear = [number for number, margin in enumerate(margins) if margin > 0]
+    clear = [number for number, gain in enumerate(gains) if sure_gain(gain, units) > 0]
     return max(clear, key=lambda number: gains[number].mean(), default=0)
 
 

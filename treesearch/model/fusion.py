@@ -1,17 +1,19 @@
-"""Turns the votes of networks and heads into a decision at each node, and those into a class."""
+"""Sends clips down a tree: asks voters until each clip is sure, and decides at every node."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
 
 from search_spaces.tree import Classes, Split, Tree, classes_of
+from treesearch.model.paths import can_decide, paths_of
 from treesearch.model.stackers import Stacker
 
-Method = Literal["vote", "soft", "hard", "svm", "forest", "attention"]
+Ask = Callable[[np.ndarray], np.ndarray]
+"""Runs one model on the clips with these numbers, and gives their logits."""
 
+_ALONE = ("soft", "hard")
 _LEAST_LOG_PROBABILITY = -12.0
 # Below this many, as for one clip, a call to NumPy costs more than its arithmetic.
 _FEW_VALUES = 256
@@ -19,42 +21,38 @@ _FEW_VALUES = 256
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fusion:
-    method: Method
-    """`soft` multiplies the nodes' own probabilities down the tree, `hard` follows the likelier
-    child, and `vote` is `soft` with the encoders and the ancestors' networks voting too.
-    The others are stackers, which classify the nodes' probabilities under `vote`."""
-    head_weight: float = 0.0
-    network_weight: float = 0.0
-    """In a vote, beside 1 for the encoders together."""
+    method: str
+    """Under `vote`, a node's own and its ancestors' networks vote beside the voters, and
+    probabilities multiply down the tree. Under `soft`, a node with a network decides alone, and
+    `hard` then follows the likelier child. Any other is a stacker of the nodes' votes."""
+    mixtures: Sequence[Sequence[float]]
+    """The weights of the voters' logits once one voter has been asked, once two have, and so on.
+    They include the temperature."""
+    sureness: float | None = None
+    """A clip asks no further model once every turn on its path is this likely. None: it asks
+    them all."""
+    node_weights: Sequence[float] = ()
+    """Of each node network, beside 1 for the voters together."""
     temperature: float = 1.0
+    """Of node networks and heads."""
+    head_weight: float = 0.0
 
     @property
     def votes(self) -> bool:
-        return self.method not in ("soft", "hard")
-
-
-@dataclass(frozen=True, slots=True)
-class Head:
-    """A linear classifier of one node's classes, on the first encoder's features."""
-
-    weight: np.ndarray
-    bias: np.ndarray
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return features @ self.weight.astype(np.float32) + self.bias
+        return self.method not in _ALONE
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Votes:
-    """What a tree's networks made of some clips."""
+class Panel:
+    """The models that some clips may ask."""
 
-    encoders: Sequence[np.ndarray]
-    """(clips, classes) logits of each."""
-    features: np.ndarray
-    """Of the first encoder."""
-    heads: Mapping[Classes, Head]
-    networks: Mapping[Split, np.ndarray]
-    """Logits of the nodes' own networks, by the classes behind each of their outputs."""
+    clips: int
+    voters: Sequence[Ask]
+    """Each knows every class. They are asked in this order."""
+    networks: Mapping[Split, Ask]
+    """The nodes' own, by the classes behind each of their outputs."""
+    heads: Mapping[Classes, np.ndarray] = field(default_factory=dict)
+    """Logits of the linear heads that a model of format 1 has at every node."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +60,8 @@ class Routing:
     tree: Tree
     decisions: Mapping[Split, np.ndarray]
     """(clips, children) log-probabilities at each node."""
+    asked: np.ndarray
+    """(clips, voters and then node networks): the models that each clip ran."""
     stacked: np.ndarray | None = None
     """A stacker's log-probabilities."""
 
@@ -86,37 +86,65 @@ class Routing:
         )
 
     def _along_paths(self, values: Mapping[Split, np.ndarray]) -> np.ndarray:
-        totals = np.zeros((len(self.tree.classes), len(values[self.tree.split])))
+        totals = np.zeros((len(self.tree.classes), len(self.asked)))
         for split, value in values.items():
             for child, classes in enumerate(split):
                 totals[list(classes)] += value[:, child]
         return totals.T
 
 
-Evidence = dict[Split, tuple[np.ndarray, Split]]
-"""For each node, its voters' mean logits and the columns of them that stand for each child."""
+@dataclass(frozen=True, slots=True)
+class _NodeVote:
+    groups: Split
+    weight: float
+    asked: np.ndarray
+    logits: np.ndarray
+    """Zero for the clips that did not ask."""
 
 
-def gather(tree: Tree, votes: Votes, fusion: Fusion) -> Evidence:
-    encoders = np.mean(votes.encoders, axis=0)
-    return {split: _node_evidence(split, votes, encoders, fusion) for split in tree.splits()}
-
-
-def route(tree: Tree, evidence: Evidence, temperature: float) -> Routing:
-    return Routing(
+def route(tree: Tree, panel: Panel, fusion: Fusion, stacker: Stacker | None = None) -> Routing:
+    pooled, asked, unsure = ask_voters(tree, panel, fusion)
+    votes = []
+    for (groups, ask), weight in zip(panel.networks.items(), fusion.node_weights, strict=True):
+        wanted = (unsure & paths_of(tree).turns_decided_by(groups)).any(axis=1)
+        logits = np.zeros((panel.clips, len(groups)))
+        if wanted.any():
+            logits[wanted] = ask(np.flatnonzero(wanted)) / fusion.temperature
+        votes.append(_NodeVote(groups, weight, wanted, logits))
+    routing = Routing(
         tree,
-        {
-            split: decide(logits / temperature, sides)
-            for split, (logits, sides) in evidence.items()
-        },
+        {split: _decision(split, pooled, votes, panel, fusion) for split in tree.splits()},
+        np.column_stack([asked, *(vote.asked for vote in votes)]),
     )
-
-
-def fuse(tree: Tree, votes: Votes, fusion: Fusion, stacker: Stacker | None = None) -> Routing:
-    routing = route(tree, gather(tree, votes, fusion), fusion.temperature)
     if not stacker:
         return routing
     return replace(routing, stacked=log_softmax(stacker(routing.score_vector(stacker.kind))))
+
+
+def ask_voters(
+    tree: Tree, panel: Panel, fusion: Fusion
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each clip's pooled logits, the voters that it asked, and the turns still unsure."""
+    paths, rows = paths_of(tree), np.arange(panel.clips)
+    pooled = np.empty((panel.clips, len(tree.classes)))
+    asked = np.zeros((panel.clips, len(panel.voters)), bool)
+    unsure = np.ones((panel.clips, len(paths.nodes)), bool)
+    heard: list[np.ndarray] = []
+    for number, (ask, weights) in enumerate(zip(panel.voters, fusion.mixtures, strict=True)):
+        heard.append(ask(rows))
+        asked[rows, number] = True
+        pooled[rows] = mixed(heard, weights)
+        if fusion.sureness is not None:
+            unsure[rows] = paths.unsure(np.exp(log_softmax(pooled[rows])), fusion.sureness)
+            going_on = unsure[rows].any(axis=1)
+            if not going_on.any():
+                break
+            rows, heard = rows[going_on], [logits[going_on] for logits in heard]
+    return pooled, asked, unsure
+
+
+def mixed(logits: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
+    return np.tensordot(weights, logits, axes=1)
 
 
 def decide(logits: np.ndarray, sides: Split) -> np.ndarray:
@@ -140,36 +168,32 @@ def one_each(classes: Classes) -> Split:
     return tuple((label,) for label in classes)
 
 
-def _node_evidence(
-    split: Split, votes: Votes, encoders: np.ndarray, fusion: Fusion
-) -> tuple[np.ndarray, Split]:
+def outputs_for(classes: Classes, groups: Split) -> list[int]:
+    """A network's output for each of these classes."""
+    output = {label: number for number, group in enumerate(groups) for label in group}
+    return [output[label] for label in classes]
+
+
+def _decision(
+    split: Split, pooled: np.ndarray, votes: Sequence[_NodeVote], panel: Panel, fusion: Fusion
+) -> np.ndarray:
     classes, sides = classes_of(split), columns_of(split)
-    head = votes.heads[classes]
+    head = panel.heads[classes] / fusion.temperature if panel.heads else pooled[:, classes]
     if not fusion.votes:
-        if split in votes.networks:
-            return votes.networks[split], one_each(tuple(range(len(split))))
-        own = votes.networks.get(one_each(classes))
-        return head(votes.features) if own is None else own, sides
-    weighted = [(1.0, encoders[:, classes])]
-    if fusion.head_weight:
-        weighted.append((fusion.head_weight, head(votes.features)))
-    networks = [
-        logits[:, columns]
-        for groups, logits in votes.networks.items()
-        if (columns := _outputs_for(split, classes, groups))
-    ]
-    if networks:
-        weighted.append((fusion.network_weight, np.mean(networks, axis=0)))
-    total = np.sum([weight * logits for weight, logits in weighted], axis=0)
-    return total / sum(weight for weight, _ in weighted), sides
-
-
-def _outputs_for(split: Split, classes: Classes, groups: Split) -> list[int]:
-    """A network's output for each of the split's classes, or none if it has no vote there."""
-    output = {
-        c: i for i, group in enumerate(groups) if groups == split or len(group) == 1 for c in group
-    }
-    return [output[label] for label in classes] if all(c in output for c in classes) else []
+        own = {vote.groups: vote.logits for vote in votes}
+        if split in own:
+            return log_softmax(own[split])
+        return decide(own.get(one_each(classes), head), sides)
+    total = pooled[:, classes] + fusion.head_weight * head
+    weight = np.full((panel.clips, 1), 1 + fusion.head_weight)
+    votes = [vote for vote in votes if can_decide(vote.groups, split)]
+    # Nested networks start from one encoder, so together they count as one.
+    count = np.maximum(sum(vote.asked.astype(int) for vote in votes), 1)
+    for vote in votes:
+        share = (vote.weight * vote.asked / count)[:, None]
+        total += share * vote.logits[:, outputs_for(classes, vote.groups)]
+        weight += share
+    return decide(total / weight, sides)
 
 
 def _logsumexp(logits: np.ndarray) -> np.ndarray:

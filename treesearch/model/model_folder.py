@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from treesearch.data.layout import Layout
 from treesearch.errors import UserError
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _FACTS, _WEIGHTS = "tree.json", "weights.safetensors"
 
 Weights = Mapping[str, np.ndarray]
@@ -27,7 +27,7 @@ def write_folder(folder: Path, facts: dict[str, Any], weights: Mapping[str, Weig
         for owner, named in weights.items()
         for name, array in named.items()
     }
-    save_file(arrays, folder / _WEIGHTS)
+    (folder / _WEIGHTS).write_bytes(save(arrays))  # Its own writer would hide it from others.
 
 
 def read_facts(folder: Path) -> dict[str, Any]:

@@ -1,21 +1,25 @@
 """A whole tree classifier."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from search_spaces.tree import Classes, Split, Tree, classes_of, from_nested
 from trainables.network import Network
+from trainables.ridge import Ridge
 from trainables.scoring import score
 from treesearch.data.layout import Layout
+from treesearch.errors import UserError
 from treesearch.model.answers import Prediction
-from treesearch.model.fusion import Fusion, Head, Votes, fuse
+from treesearch.model.fusion import Ask, Fusion, Panel, route
 from treesearch.model.model_folder import Weights, read_facts, read_weights, write_folder
 from treesearch.model.network_part import NetworkPart
+from treesearch.model.paths import Thresholds, paths_of
 from treesearch.model.preprocessing import prepare, skeleton_of
 from treesearch.model.saved_model import SavedModel
 from treesearch.model.stackers import Stacker
@@ -31,62 +35,84 @@ class TreeModel(SavedModel):
     side_names: Mapping[Split, Sequence[str]]
     fusion: Fusion
     encoders: Sequence[NetworkPart]
-    nodes: Sequence[NetworkPart]
-    heads: Mapping[Classes, Head]
+    """The networks that vote, in the order that they are asked."""
+    ridge: Weights | None = None
+    ridge_place: int = 0
+    """How many encoders are asked before the ridge model."""
+    nodes: Sequence[NetworkPart] = ()
+    costs: Sequence[float]
+    """Of each voter and then each node network, in flat models."""
+    thresholds: Thresholds = ()
     stacker: Stacker | None = None
+    heads: Mapping[Classes, Weights] = field(default_factory=dict)
+    """In a model of format 1: a linear classifier for each node, on the first encoder."""
     body: Layout | None = None
     """The layout that the networks see, if they were first trained on another."""
 
     @property
     def main_person(self) -> str:
         """`first` if the people's order in a clip must be kept, since it is what is classified."""
-        return "first" if self.encoders[0].architecture.focus == "difference" else ""
+        compares = any(part.architecture.focus == "difference" for part in self.encoders)
+        return "first" if compares else ""
 
-    def predict(self, clips: Sequence[np.ndarray]) -> list[Prediction]:
-        """Classify clips that have been through `clean_clip`."""
+    def predict(
+        self, clips: Sequence[np.ndarray], accuracy: float | None = None
+    ) -> list[Prediction]:
+        """Classify clips that have been through `clean_clip`.
+
+        With `accuracy`, each also gets an answer that is just vague enough to be right so often.
+        """
+        if accuracy is not None and not self.thresholds:
+            raise UserError(
+                "--accuracy: this model is older than graded answers. Extend its search with a "
+                "larger --budget, and promote it again."
+            )
         if not clips:
             return []
-        prepared = prepare(clips, len(clips), self.layout, self.people, self.stored_frames)
-        routing = fuse(
-            self.tree, self._votes(torch.from_numpy(prepared)), self.fusion, self.stacker
-        )
-        labels = routing.scores(hard=self.fusion.method == "hard").argmax(axis=1).tolist()
+        routing = route(self.tree, self._panel(self._prepared(clips)), self.fusion, self.stacker)
+        labels = routing.scores(hard=self.fusion.method == "hard").argmax(axis=1)
         chances = {split: np.exp(decision) for split, decision in routing.decisions.items()}
         probabilities = np.exp(routing.log_probabilities())
-        predictions = []
-        for clip, label in enumerate(labels):
-            path = [
-                (self.side_names[split][side], float(chances[split][clip, side]))
-                for split, side in self._paths[label]
-            ]
-            probability = float(probabilities[clip, label])
-            every = dict(zip(self.classes, probabilities[clip].tolist(), strict=True))
-            predictions.append(Prediction(self.classes[label], probability, path, every))
-        return predictions
+        costs = routing.asked @ np.array(self.costs)
+        answers = self._answers(probabilities, labels, accuracy) if accuracy is not None else None
+        return [
+            Prediction(
+                label=self.classes[label],
+                probability=float(probabilities[clip, label]),
+                path=[
+                    (self.side_names[split][side], float(chances[split][clip, side]))
+                    for split, side in self._turns[label]
+                ],
+                probabilities=dict(zip(self.classes, probabilities[clip].tolist(), strict=True)),
+                cost=float(costs[clip]),
+                answer=answers[clip] if answers else None,
+            )
+            for clip, label in enumerate(labels.tolist())
+        ]
 
     def embed(self, clips: Sequence[np.ndarray]) -> np.ndarray:
-        """(clips, features): what the first encoder's head reads."""
-        prepared = prepare(clips, len(clips), self.layout, self.people, self.stored_frames)
-        return score(self._networks[0][0], torch.from_numpy(prepared))[0].features
+        """(clips, features): what the first encoder's head reads, or else the ridge's logits."""
+        prepared = self._prepared(clips)
+        if not self.encoders:
+            return self._ridge.logits(prepared)
+        return score(self._networks[0], prepared)[0].features
 
     def save(self, folder: Path) -> None:
-        splits = self.tree.splits()
         facts = {
             "layout": asdict(self.layout),
             "body": self.body and asdict(self.body),
-            "people": self.people,
-            "stored_frames": self.stored_frames,
             "classes": self.classes,
             "tree": self.tree.to_nested(),
-            "side_names": [self.side_names[split] for split in splits],
+            "side_names": [self.side_names[split] for split in self.tree.splits()],
             "fusion": asdict(self.fusion),
             "encoders": [part.facts() for part in self.encoders],
             "nodes": [part.facts() for part in self.nodes],
-        }
+        } | {name: getattr(self, name) for name in _PLAIN_FIELDS}
         owners: dict[str, Iterable[Weights]] = {
             "encoders": (part.weights for part in self.encoders),
             "nodes": (part.weights for part in self.nodes),
-            "heads": (asdict(self.heads[classes_of(split)]) for split in splits),
+            "ridge": [self.ridge] if self.ridge else [],
+            "heads": self.heads.values(),
             "stacker": [self.stacker.arrays] if self.stacker else [],
         }
         weights = {f"{kind}.{n}": w for kind, each in owners.items() for n, w in enumerate(each)}
@@ -94,26 +120,27 @@ class TreeModel(SavedModel):
 
     @classmethod
     def load(cls, folder: Path) -> "TreeModel":
-        facts, weights = read_facts(folder), read_weights(folder)
+        facts, weights = _migrated(read_facts(folder)), read_weights(folder)
         tree, arrays = from_nested(facts["tree"]), weights.get("stacker.0")
         encoders, nodes = (
             [NetworkPart.of(part, weights[f"{kind}.{n}"]) for n, part in enumerate(facts[kind])]
             for kind in ("encoders", "nodes")
         )
         return cls(
+            **{name: facts[name] for name in _PLAIN_FIELDS},
+            classes=tuple(facts["classes"]),
             layout=Layout.from_dict(facts["layout"]),
             body=facts["body"] and Layout.from_dict(facts["body"]),
-            people=facts["people"],
-            stored_frames=facts["stored_frames"],
-            classes=tuple(facts["classes"]),
             tree=tree,
             side_names=dict(zip(tree.splits(), facts["side_names"], strict=True)),
             fusion=Fusion(**facts["fusion"]),
             encoders=encoders,
+            ridge=weights.get("ridge.0"),
             nodes=nodes,
             heads={
-                classes_of(split): Head(**weights[f"heads.{number}"])
+                classes_of(split): head
                 for number, split in enumerate(tree.splits())
+                if (head := weights.get(f"heads.{number}"))
             },
             stacker=Stacker(facts["fusion"]["method"], arrays) if arrays else None,
         )
@@ -122,27 +149,63 @@ class TreeModel(SavedModel):
         return part.network(skeleton_of(self.layout, self.people))
 
     @cached_property
-    def _networks(self) -> tuple[list[Network], list[tuple[Network, int]]]:
-        branches = [(self.network(part), part.shared_blocks) for part in self.nodes]
-        return [self.network(part) for part in self.encoders], branches
+    def _networks(self) -> list[Network]:
+        return [self.network(part) for part in (*self.encoders, *self.nodes)]
 
     @cached_property
-    def _paths(self) -> list[list[tuple[Split, int]]]:
-        paths: list[list[tuple[Split, int]]] = [[] for _ in self.classes]
+    def _ridge(self) -> Ridge:
+        assert self.ridge
+        return Ridge.of(skeleton_of(self.layout, self.people), self.ridge)
+
+    @cached_property
+    def _turns(self) -> list[list[tuple[Split, int]]]:
+        turns: list[list[tuple[Split, int]]] = [[] for _ in self.classes]
         for split in self.tree.splits():
             for side, classes in enumerate(split):
                 for label in classes:
-                    paths[label].append((split, side))
-        return paths
+                    turns[label].append((split, side))
+        return turns
 
-    def _votes(self, clips: torch.Tensor) -> Votes:
-        encoders, branches = self._networks
-        first, *nodes = score(encoders[0], clips, branches)
-        return Votes(
-            encoders=[first.logits, *(score(other, clips)[0].logits for other in encoders[1:])],
-            features=first.features,
-            heads=self.heads,
-            networks={
-                p.groups: scores.logits for p, scores in zip(self.nodes, nodes, strict=True)
-            },
-        )
+    def _prepared(self, clips: Sequence[np.ndarray]) -> torch.Tensor:
+        shape = self.layout, self.people, self.stored_frames
+        return torch.from_numpy(prepare(clips, len(clips), *shape))
+
+    def _panel(self, clips: torch.Tensor) -> Panel:
+        def asking(network: Network) -> Ask:
+            return lambda rows: score(network, clips, rows=torch.from_numpy(rows))[0].logits
+
+        asks = list(map(asking, self._networks))
+        voters, nodes = asks[: len(self.encoders)], asks[len(self.encoders) :]
+        if self.ridge:
+            voters.insert(self.ridge_place, lambda rows: self._ridge.logits(clips[rows]))
+        heads = {}
+        if self.heads:
+            [first] = score(self._networks[0], clips)
+            voters[0] = first.logits.__getitem__
+            heads = {
+                classes: first.features @ head["weight"].astype(np.float32) + head["bias"]
+                for classes, head in self.heads.items()
+            }
+        networks = {part.groups: ask for part, ask in zip(self.nodes, nodes, strict=True)}
+        return Panel(clips=len(clips), voters=voters, networks=networks, heads=heads)
+
+    def _answers(
+        self, probabilities: np.ndarray, labels: np.ndarray, accuracy: float
+    ) -> list[list[str]]:
+        paths = paths_of(self.tree)
+        stops = paths.stops_for(probabilities, labels, accuracy, self.thresholds)
+        return [[self.classes[label] for label in paths.nodes[stop].classes] for stop in stops]
+
+
+_PLAIN_FIELDS = ("people", "stored_frames", "ridge_place", "costs", "thresholds")
+
+
+def _migrated(facts: dict[str, Any]) -> dict[str, Any]:
+    """In format 1 every clip asked every network, and the encoders weighed the same."""
+    if facts["format"] > 1:
+        return facts
+    fusion, voters, nodes = dict(facts["fusion"]), len(facts["encoders"]), len(facts["nodes"])
+    fusion["node_weights"] = [fusion.pop("network_weight")] * nodes
+    fusion["mixtures"] = [[1 / (n * fusion["temperature"])] * n for n in range(1, voters + 1)]
+    costs = [1.0] * (voters + nodes)
+    return facts | {"fusion": fusion, "ridge_place": 0, "costs": costs, "thresholds": []}

@@ -13,8 +13,8 @@ _PART = re.compile(
 )
 
 # Starting Ray and the workers, and writing the results.
-_OVERHEAD_SECONDS = 25
-_FOLD_SECONDS = 6
+_OVERHEAD_SECONDS = 20
+_FOLD_SECONDS = 5
 _CLIP_SECONDS = 0.001
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import optuna
 
+from search_spaces.hyperparameters import Settings
 from search_spaces.spec import Spec
 from search_spaces.studies import open_study
 from trainables.job import Clips, Job
@@ -23,6 +24,7 @@ from treesearch.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from treesearch.cluster.workers import Workers
+    from treesearch.search.ridge_fits import Guesses, RidgeFits
     from treesearch.search.transfer import Pretrained
 
 Item = TypeVar("Item")
@@ -57,6 +59,7 @@ class Context:
             seed=self.spec.seed,
             first_trials=first_trials,
             startup_trials=startup_trials,
+            sampler=self.spec.encoders.sampler,
             pruner=pruner,
         )
 
@@ -95,16 +98,29 @@ class FoldContext(Context):
     name: str
     taxonomy: Taxonomy
     subsets: Subsets
+    groups: np.ndarray
+    """For each clip. Those of one subject, recording or copy share a number."""
+    ridge: "Future[RidgeFits] | None" = None
     pretrained: "Pretrained | None" = None
 
     def labels(self, subset: str) -> np.ndarray:
         return self.clips.labels[self.clips.subsets[subset]]
 
+    def guesses(self, train: str) -> "Guesses | None":
+        """The subset `train` with the unlabelled clips that the ridge model labels, if any."""
+        unlabelled = (self.clips.labels < 0).any()
+        return self.ridge.result().guesses.get(train) if self.ridge and unlabelled else None
+
     @property
     def workload(self) -> Workload:
-        names = self.subsets.train, self.subsets.val, self.subsets.test
+        guesses = self.guesses(self.subsets.train)
+        names = (
+            guesses.subset if guesses else self.subsets.train,
+            self.subsets.val,
+            self.subsets.test,
+        )
         train, val, test = (len(self.clips.subsets[name]) for name in names)
-        return Workload(train=train, val=val, test=test, classes=len(self.taxonomy.classes))
+        return Workload(train=train, val=val, test=test)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +129,10 @@ class Member:
 
     job: Job
     trained: Trained
+    settings: Settings = field(default_factory=dict)
+    """What Optuna chose for it."""
+    pretraining: Job | None = None
+    """The job that trained its starting weights, exactly as it ran."""
 
     @property
     def step_seconds(self) -> float:

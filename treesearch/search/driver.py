@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import optuna
 from sqlalchemy.exc import SQLAlchemyError
 
 from search_spaces.studies import open_storage, requeue_running
+from trainables.job import Clips
 from treesearch.cluster.checks import check_machines
 from treesearch.cluster.connection import connected_ray
 from treesearch.cluster.network_store import NetworkStore
 from treesearch.cluster.workers import Workers
 from treesearch.errors import UserError
+from treesearch.search.assumed_gpus import ASSUMPTION, AssumedGpus
 from treesearch.search.budget import Clock
 from treesearch.search.context import Context
 from treesearch.search.progress import Progress
@@ -64,16 +66,17 @@ class Driver:
             tracker.parent.log_text(html, REPORT)
             record.result, record.folds, record.state = result, [], "finished"
 
-    def estimate(self) -> dict[str, Any]:
-        """Check the cluster and time some steps on it. Nothing is kept."""
+    def estimate(self, gpus: int | None = None) -> dict[str, Any]:
+        """Check the cluster and time some steps on it, or assume so many GPUs. Nothing is kept."""
         with tempfile.TemporaryDirectory() as scratch:
             self._folder = SearchFolder(Workspace(Path(scratch), tracked=False), self._folder.name)
             self._workspace = replace(self._workspace, optuna_url=None)
             tracker = Tracker(self._record, self._folder)
             progress = Progress(self._clock, self._record.budget, lambda _: None)
-            with self._context(tracker, progress) as context:
+            with self._context(tracker, progress, gpus) as context:
                 bought = self._task.estimate(context, self._record)
                 return bought | {
+                    "assumption": ASSUMPTION if gpus else "",
                     "budget": self._record.budget,
                     "workers": context.workers.slots,
                     "worker_resources": context.workers.needs,
@@ -82,23 +85,23 @@ class Driver:
                 }
 
     @contextmanager
-    def _context(self, tracker: Tracker, progress: Progress) -> Iterator[Context]:
-        record, home = self._record, self._workspace
+    def _context(
+        self, tracker: Tracker, progress: Progress, gpus: int | None = None
+    ) -> Iterator[Context]:
         with ExitStack() as stack:
             tracker.check_server()
             storage = stack.enter_context(self._studies())
-            scratch = stack.enter_context(connected_ray(home.address))
-            if home.address:
-                check_machines(self._store.files, self._store.checkpoints)
             clips = self._task.prepared()
-            workers = Workers(clips, self._store, record.ledger, self._spec.resources, scratch)
-            self._workers = stack.enter_context(closing(workers))
-            stack.callback(setattr, self, "_workers", None)
+            workers = (
+                cast(Workers, AssumedGpus(gpus, clips.skeleton))
+                if gpus
+                else stack.enter_context(self._started_workers(clips))
+            )
             # The keypoints are in Ray's object store now, and one copy is enough.
             self._data_bytes = clips.keypoints.nbytes
             clips = replace(clips, keypoints=clips.keypoints[:0].copy())
             yield Context(
-                search_id=record.id,
+                search_id=self._record.id,
                 spec=self._spec,
                 clips=clips,
                 workers=workers,
@@ -107,6 +110,20 @@ class Driver:
                 progress=progress,
                 clock=self._clock,
             )
+
+    @contextmanager
+    def _started_workers(self, clips: Clips) -> Iterator[Workers]:
+        address, ledger = self._workspace.address, self._record.ledger
+        with connected_ray(address) as scratch:
+            if address:
+                check_machines(self._store.files, self._store.checkpoints)
+            workers = Workers(clips, self._store, ledger, self._spec.resources, scratch)
+            with closing(workers):
+                try:
+                    self._workers = workers
+                    yield workers
+                finally:
+                    self._workers = None
 
     def _save(self, progress: str = "") -> None:
         record, used = self._record, self._clock.used
@@ -134,8 +151,8 @@ class Driver:
             yield tracker
         except BaseException as error:
             self._record.state = "failed" if isinstance(error, Exception) else "interrupted"
-            advice = f"Run the command again with --name {self._record.name} to resume it."
-            print(f"The search has stopped. {advice}", file=sys.stderr)
+            advice = "Run it again under that name to resume it."
+            print(f"The search {self._record.name} has stopped. {advice}", file=sys.stderr)
             with suppress(OSError):
                 tracker.close(self._record.state)
             with suppress(OSError, UserError):

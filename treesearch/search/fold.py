@@ -1,160 +1,116 @@
-"""Runs the four stages on one fold."""
+"""Runs the four stages on one fold, or trains its frozen winner again."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
-import numpy as np
+import optuna
 
-from search_spaces.studies import completed
 from search_spaces.tree import Tree
-from treesearch.evaluation.metrics import accuracy, clip_losses
-from treesearch.evaluation.outcomes import Outcomes
-from treesearch.evaluation.significance import clearly_best
-from treesearch.search.context import FoldContext, Member
-from treesearch.search.fold_result import node_results, outcomes_of, with_test_figures
-from treesearch.search.importance import importances, trial_points
+from treesearch.search.candidate import Candidate, Choice
+from treesearch.search.context import FoldContext
+from treesearch.search.frozen import FrozenFold, Replay
 from treesearch.search.stages.encoders import best_encoders, encoder_study, search_encoders
-from treesearch.search.stages.nodes import NodeStage
-from treesearch.search.stages.pareto import pareto_choice
+from treesearch.search.stages.nodes import NodeStage, Specialist
 from treesearch.search.stages.refit import Refit
 from treesearch.search.stages.selection import (
-    Candidate,
-    Choice,
-    best_ensemble,
-    best_fusions,
+    best_fusion,
+    clearly_best_of,
+    flat_ensemble,
     with_baselines,
 )
-from treesearch.search.stages.structures import finalists, search_structures
-from treesearch.search.trials import member_of
-from treesearch.tracking.logged_results import log_finalist
+from treesearch.search.stages.structures import StructureStage, finalists
+from treesearch.search.team import Team
 from treesearch.workspace.record import TreePlan
-from treesearch.workspace.tree_result import FoldResult
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class FinishedFold:
-    result: FoldResult
-    refitted: Choice
-    val: Outcomes
-    test: Outcomes
+class Selected:
+    """All that a fold has decided. No test clip has had a part in it."""
+
+    choice: Choice
+    team: Team
+    finalists: Sequence[Candidate]
+    trees_scored: int
+    encoders: optuna.Study | None
+    refit: Callable[[Choice, str, float], Choice]
+    """Trains a choice on a subset by a time, and has it score the test clips."""
 
 
-def search_fold(
-    context: FoldContext, plan: TreePlan, rows: np.ndarray, title: str
-) -> FinishedFold:
-    """`rows` are the clips' places in the dataset. Stages that the plan has done are skipped."""
-    subsets, spec = context.subsets, context.spec
-    labels = context.labels(subsets.val)
+def search_fold(context: FoldContext, plan: TreePlan, title: str) -> Selected:
+    """Stages that the plan has done are skipped."""
+    context.progress.stage(f"{title}1/4 encoders", new_fold=True)
+    study, encoders = None, []
+    if plan.voters:
+        if "encoders" not in plan.done:
+            search_encoders(context, plan)
+            plan.done.append("encoders")
+        study = encoder_study(context, plan)
+        encoders = best_encoders(context, study, 2 * plan.voters)
+    team = Team.chosen(context, encoders, plan.voters)
+    if plan.team != team.key:
+        plan.team, plan.tried_nodes = team.key, []
+        plan.done = [name for name in plan.done if not name.startswith("nodes")]
 
-    def stage(number: int, name: str, work: Callable[[], object]) -> None:
-        if name not in plan.done:
-            context.progress.stage(f"{title}{number}/4 {name}", new_fold=number == 1)
-            work()
-            plan.done.append(name)
-
-    study = encoder_study(context, plan)
-
-    def team() -> list[Member]:
-        """The voters as they stood when the structure search began."""
-        jobs = {trial.user_attrs["job_key"]: trial for trial in completed(study)}
-        members = [member for job in plan.team if (member := member_of(context, jobs[job]))]
-        if not members or members[0].job.key != plan.team[0]:
-            members = list(best_ensemble(best_encoders(context, study, plan.voters), labels))
-            plan.team = [member.job.key for member in members]
-            plan.done = [name for name in plan.done if name == "encoders"]
-        return members
-
-    @cache
-    def trees_and_nodes() -> tuple[Member, Sequence[Tree], int, NodeStage]:
-        members = team()
-        first = members[0]
-        stage(2, "structures", lambda: search_structures(context, plan, first.trained))
-        trees, scored = finalists(context, first.trained)
-        nodes = NodeStage(context, plan, members, trees)
-        stage(3, "nodes", nodes.search)
-        return first, trees, scored, nodes
-
-    stage(1, "encoders", lambda: search_encoders(context, plan, study, trees_and_nodes))
-    first, trees, trees_scored, nodes = trees_and_nodes()
-
+    structures = StructureStage(context, team)
+    trees, specialists = _trees_and_nodes(context, plan, structures, team, title)
     context.progress.stage(f"{title}4/4 fusion")
-    ranked = best_encoders(context, study, 2 * plan.voters)
-    best = best_ensemble(ranked[: plan.voters], labels)
-    voters = [first, *(m for m in best if m.job.key != first.job.key)][: len(best)]
-    options = best_fusions(
-        trees, voters, nodes.best_networks(), labels, spec.fusion.methods, plan.node_networks
+    options = [
+        best_fusion(context, tree, team, specialists, plan.node_networks)
+        for tree in finalists(context, trees)
+    ]
+    candidate = clearly_best_of(options, team)
+
+    def refit(choice: Choice, train: str, end: float) -> Choice:
+        return Refit(context=context, plan=plan, train=train, end=end).of(choice)
+
+    return Selected(
+        choice=with_baselines(candidate, team, flat_ensemble(candidate, team)),
+        team=team,
+        finalists=options,
+        trees_scored=structures.trees_scored,
+        encoders=study,
+        refit=refit,
     )
-    chosen = clearly_best([losses for _, losses in options])
-    candidates = [candidate for candidate, _ in options]
-    candidates[chosen], front = pareto_choice(
-        candidates, chosen, labels, context.taxonomy.attributes, spec.fusion.cost_weight
+
+
+def repeat_fold(context: FoldContext, frozen: FrozenFold, title: str) -> Selected:
+    """Only the weights of the votes are fitted anew, on this run's validation scores."""
+    context.progress.stage(f"{title}the frozen networks", new_fold=True)
+    replay = Replay(context, frozen)
+    team = replay.team()
+    specialists = [Specialist.judged(voter, team) for voter in replay.nodes(team)]
+    fusion = context.spec.fusion.model_copy(update={"methods": [replay.method]})
+    context = replace(context, spec=context.spec.model_copy(update={"fusion": fusion}))
+    candidate = best_fusion(context, replay.tree, team, specialists, len(specialists))
+    return Selected(
+        choice=with_baselines(candidate, team, [*team.voters, *team.reserves]),
+        team=team,
+        finalists=[candidate],
+        trees_scored=1,
+        encoders=None,
+        refit=lambda choice, train, _: replay.refit(choice, train),
     )
-    choice = with_baselines(candidates[chosen], ranked, labels)
-    routing = choice.candidate.routing()
-    val = outcomes_of(choice, routing, rows[context.clips.subsets[subsets.val]], labels)
-    val_nodes = node_results(choice.candidate, routing, labels, context.taxonomy)
-    context.progress.best("tree", val.summary()["fused"], val.summary()["fused_log_loss"])
-
-    refitted = Refit(
-        context=context,
-        plan=plan,
-        train=subsets.train_and_val,
-        score=subsets.test,
-        end=plan.ends["fusion"],
-    ).of(choice)
-    routing = refitted.candidate.routing()
-    test_rows = rows[context.clips.subsets[subsets.test]]
-    test = outcomes_of(refitted, routing, test_rows, context.labels(subsets.test))
-    result = FoldResult(
-        name=context.name,
-        clips={p: len(context.labels(getattr(subsets, p))) for p in ("train", "val", "test")},
-        tree=[child.to_nested() for child in choice.candidate.tree.children],
-        fusion=asdict(choice.candidate.fusion),
-        size=plan.size,
-        encoders=len(choice.candidate.encoders),
-        ensemble=len(choice.ensemble),
-        training_seconds=_training_seconds(choice, refitted),
-        nodes=with_test_figures(val_nodes, routing, test),
-        val=val.summary(),
-        test=test.summary(),
-        trees_scored=trees_scored,
-        trials=trial_points(study),
-        importance=importances(study),
-        front=front,
-    )
-    for number, candidate in enumerate(candidates):
-        _log(context, number, candidate, result if number == chosen else None)
-    return FinishedFold(result=result, refitted=refitted, val=val, test=test)
 
 
-def _training_seconds(*choices: Choice) -> dict[str, float]:
-    return {
-        "fused": sum(choice.candidate.seconds for choice in choices),
-        "flat": sum(choice.ensemble[0].trained.seconds for choice in choices),
-        "flat_ensemble": sum(m.trained.seconds for choice in choices for m in choice.ensemble),
-    }
+def _trees_and_nodes(
+    context: FoldContext, plan: TreePlan, structures: StructureStage, team: Team, title: str
+) -> tuple[list[Tree], list[Specialist]]:
+    """By turns, trees propose nodes, and the gains of the nodes' networks reprice the trees."""
+    nodes, ends, rounds = NodeStage(context, plan, team), plan.ends, plan.node_rounds
+    thinking = (ends["structures"] - ends["encoders"]) / (rounds + 0.5)
+    turn = (ends["nodes"] - ends["encoders"] - thinking / 2) / rounds
 
+    def search_trees(end: float) -> list[Tree]:
+        gains = {s.groups: s.gain for s in nodes.specialists() if s.gain}
+        return structures.search(gains, end)
 
-def _log(
-    context: FoldContext,
-    number: int,
-    candidate: Candidate,
-    chosen: FoldResult | None,
-) -> None:
-    labels, routing = context.labels(context.subsets.val), candidate.routing()
-    fusion = {f"fusion.{name}": value for name, value in asdict(candidate.fusion).items()}
-    shape = {"tree.encoders": len(candidate.encoders), "tree.node_networks": len(candidate.nodes)}
-    name = f"tree {number + 1}{' (chosen)' if chosen else ''}"
-    run = context.tracker.child("tree", context.name, name, fusion | shape)
-    run.log_metrics(
-        {
-            "val/log_loss": float(clip_losses(routing.log_probabilities(), labels).mean()),
-            "val/accuracy": accuracy(routing.scores(candidate.fusion.method == "hard"), labels),
-            "tree/cost": candidate.cost,
-            "tree/mean_depth": candidate.tree.mean_depth(),
-            "training_seconds": candidate.seconds,
-        }
-    )
-    nodes = chosen.nodes if chosen else node_results(candidate, routing, labels, context.taxonomy)
-    log_finalist(run, nodes, chosen)
+    for number in range(rounds):
+        start, done = ends["encoders"] + number * turn, f"nodes {number + 1}"
+        if done in plan.done:
+            continue
+        context.progress.stage(f"{title}2/4 structures")
+        trees = search_trees(start + thinking)
+        context.progress.stage(f"{title}3/4 nodes")
+        nodes.search(trees, start + turn)
+        plan.done.append(done)
+    return search_trees(ends["nodes"]), nodes.specialists()

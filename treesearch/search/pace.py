@@ -6,6 +6,8 @@ from dashboards.durations import duration
 
 # Scoring a clip runs two views forwards, which costs about this share of training on it.
 SCORING_COST = 0.7
+# A step with MS²L runs three views of each clip, and its own heads.
+MS2L_COST = 3.2
 _MARGIN, _START_SECONDS = 1.3, 30.0
 
 

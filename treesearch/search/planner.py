@@ -4,41 +4,48 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dashboards.durations import duration
+from search_spaces.dimensions import choices
 from search_spaces.spec import OWN_KINDS, Spec
 from trainables.job import RUNGS
-from trainables.training import CURVE_CLIPS, SAMPLE_CLIPS_PER_CLASS
+from trainables.training import CURVE_CLIPS
 from treesearch.errors import UserError
 from treesearch.search.budget import Clock
+from treesearch.search.pace import MS2L_COST, Pace, budget_for
 from treesearch.workspace.record import TreePlan
 
-_STRUCTURE_SHARE, _MOST_STRUCTURE_SECONDS = 0.03, 120.0
-_REFIT_SHARE, _LEAST_REFIT_SHARE = 0.42, 0.1
+FEWEST_STEPS = 16
+"""Fewer would unsettle a network without settling it again."""
 REFIT_LENGTH = 1.5
 """A refit's most steps, as a multiple of an encoder trial's."""
 REFIT_NODE_SHARE = 0.25
 """The most of a refit's time that its node networks may take."""
+NODE_LENGTH = 0.25
+"""A node trial's steps beside an encoder's. It starts from a trained network."""
+
+_STRUCTURE_SHARE = 0.02
+_REFIT_SHARE, _LEAST_REFIT_SHARE = 0.45, 0.1
+_LEAST_NODE_SHARE, _MOST_NODE_SHARE = 0.03, 0.48
+# Nodes get half their greatest share with time for so many full trainings, or so many workers.
+_HALFWAY_TRAININGS, _HALFWAY_WORKERS = 400, 16
+_TRIALS_PER_NODE, _MOST_NODE_ROUNDS = 4, 4
+_SCREENING_LENGTH, _FEWEST_SCREENING_TRIALS = 0.125, 4
 # A trial of the smallest network that is this long already tells good settings from poor ones.
-_SHORT_TRIAL_EPOCHS = 8
-FEWEST_STEPS = 16
-"""Fewer would unsettle a network without settling it again."""
+_SHORT_TRIAL_EPOCHS = 14
 # A larger network is worth its slower steps only if a trial still trains it this long.
 _LARGER_SIZE_EPOCHS = 36
-_VOTING_SHARE = 0.75
+# Effects need many trials more than long ones.
+_EQUAL_STEPS_ROUNDS = 3
 # A fold that needs so little is better run late than refused because the machine was busy.
 _NEVER_REFUSED_SECONDS = 30.0
-# Scoring a clip runs two views forwards, which costs about this share of training on it.
-SCORING_COST = 0.7
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload:
-    """A fold's numbers of clips and classes."""
+    """A fold's numbers of clips."""
 
     train: int
     val: int
     test: int
-    classes: int
 
 
 def make_plan(
@@ -56,64 +63,98 @@ def make_plan(
     def seconds() -> float:
         return max(end - clock.used, 0.1) / shares
 
-    size, rounds = _size_and_rounds(spec, work, seconds, slots, step_seconds)
-    total, pace, batch = seconds(), step_seconds(size), spec.network.sizes[size].batch_size
-    most_steps = spec.recipe.max_epochs * max(1, work.train // batch)
-    clip_seconds = SCORING_COST * pace / batch
-    sample = min(work.train, SAMPLE_CLIPS_PER_CLASS * work.classes)
-    testing = (work.test + sample) * clip_seconds
-    validating = (work.val + sample + len(RUNGS) * min(work.val, CURVE_CLIPS)) * clip_seconds
-    least = 1.7 * (testing + validating) + 3 * FEWEST_STEPS * pace
-    if least > max(total, _NEVER_REFUSED_SECONDS):
-        enough = duration(clock.used + 1.3 * least * shares + 30)
-        raise UserError(
+    def pace_of(size: str) -> Pace:
+        return Pace(step_seconds(size), spec.network.sizes[size].batch_size)
+
+    size, rounds = _size_and_rounds(spec, work, seconds, slots, pace_of)
+    pace = pace_of(size)
+    total, epoch_steps = seconds(), pace.epoch_steps(work.train)
+    most_steps = spec.recipe.max_epochs * epoch_steps
+    testing = work.test * pace.clip_seconds
+    validating = (work.val + len(RUNGS) * min(work.val, CURVE_CLIPS)) * pace.clip_seconds
+    least = 1.7 * (testing + validating) + pace.seconds_for(FEWEST_STEPS, 3, 0)
+    shortfall = ""
+    if least > max(total, 0 if spec.encoders.ridge else _NEVER_REFUSED_SECONDS):
+        shortfall = (
             f"The budget is too small to train the network {size} on these workers, where a step "
-            f"takes {pace:.2g} s. Give --budget {enough} or more, or a smaller network.size."
+            f"takes {pace.step_seconds:.2g} s. Give --budget "
+            f"{budget_for(least * shares, clock.used)} or more, or a smaller network.size."
         )
+        if not spec.encoders.ridge:
+            raise UserError(shortfall)
 
     # A refit trains for at least as long as it takes to score the test clips, if time allows.
     refit = max(_refit_share(spec, slots) * total, 1.3 * testing)
-    refit_rounds = max(1, int(refit / (2 * testing)))
     trials = min(rounds * slots, spec.encoders.trials or rounds * slots)
-    voting_rounds = min(math.ceil(rounds * _VOTING_SHARE), refit_rounds)
-    voters = min(spec.encoders.voters, trials, slots * voting_rounds)
-    refits = voters + (spec.nodes.max_networks if spec.nodes.kind in OWN_KINDS else 0)
-    longest_refit = math.ceil(refits / slots + 0.5) * (REFIT_LENGTH * most_steps * pace + testing)
-    node_networks = min(spec.nodes.max_networks, slots * int(REFIT_NODE_SHARE * refit / testing))
+    voters = min(spec.encoders.voters, trials, slots * max(1, int(refit / (2 * testing))))
+    refits = voters + (spec.nodes.max_networks or 1 if spec.nodes.kind in OWN_KINDS else 0)
+    longest = pace.seconds_for(REFIT_LENGTH * most_steps, math.ceil(refits / slots + 0.5), testing)
+    nodes = _node_share(spec, work, total, slots, pace) * total
+    refittable = slots * int(REFIT_NODE_SHARE * refit / testing) if nodes else 0
 
-    fold_end = clock.used + total
-    nodes_end = fold_end - min(refit, longest_refit + 10)
-    structures_end = nodes_end - (spec.nodes.share * total if node_networks else 0)
-    encoders_end = structures_end - min(_STRUCTURE_SHARE * total, _MOST_STRUCTURE_SECONDS)
-    affordable = ((encoders_end - clock.used) / rounds - validating) / pace
+    nodes_end = clock.used + total - min(refit, longest + 10)
+    structures_end = nodes_end - (nodes if refittable else 0)
+    encoders_end = structures_end - _STRUCTURE_SHARE * total
+    screening = _screening_share(spec) * total
+    affordable = pace.steps_within(encoders_end - screening - clock.used, rounds, validating)
+    trial_steps = rounded_steps(max(affordable, 2 * FEWEST_STEPS))
+    short_steps = rounded_steps(_SCREENING_LENGTH * min(trial_steps, most_steps))
+    short_trials = slots * int(screening / pace.seconds_for(short_steps, 1, validating))
+    if short_trials < _FEWEST_SCREENING_TRIALS or short_steps < 2 * FEWEST_STEPS:
+        screening = short_steps = 0
+    if spec.encoders.equal_steps:
+        cost = 1 if choices(spec.ms2l.mode) == ["off"] else MS2L_COST
+        most_steps = min(most_steps, math.ceil(trial_steps / cost))
+        trial_steps = math.ceil(most_steps * cost)
+    node_trial = pace.seconds_for(NODE_LENGTH * min(trial_steps, most_steps), 1, validating)
+    waves = nodes / node_trial
+    tunable = max(2, int(slots * waves / _TRIALS_PER_NODE))
     return TreePlan(
         size=size,
-        step_seconds=pace,
-        clip_seconds=clip_seconds,
+        step_seconds=pace.step_seconds,
+        clip_seconds=pace.clip_seconds,
         validation_seconds=validating,
-        trial_steps=rounded_steps(max(affordable, 2 * FEWEST_STEPS)),
+        trial_steps=trial_steps,
         most_steps=most_steps,
-        voters=voters,
-        node_networks=node_networks,
+        screening_steps=short_steps,
+        voters=0 if shortfall else voters,
+        node_networks=min(spec.nodes.max_networks or tunable, refittable),
+        node_rounds=min(max(int(waves / _TRIALS_PER_NODE), 1), _MOST_NODE_ROUNDS),
+        shortfall=shortfall,
         ends={
+            "screening": clock.used + screening,
             "encoders": encoders_end,
             "structures": structures_end,
             "nodes": nodes_end,
-            "fusion": fold_end,
+            "fusion": clock.used + total,
         },
     )
 
 
 def rounded_steps(steps: float) -> int:
-    """Down to one of four values in each doubling, so that searches with about the same time
+    """Down to one of eight values in each doubling, so that searches with about the same time
     ask for the same networks, and find them in the store."""
-    return max(1, round(2 ** (math.floor(4 * math.log2(max(steps, 1))) / 4)))
+    return max(1, round(2 ** (math.floor(8 * math.log2(max(steps, 1))) / 8)))
 
 
 def _refit_share(spec: Spec, slots: int) -> float:
     """Only the chosen networks are refitted, so on a large cluster most workers would wait."""
-    busy = (spec.encoders.voters + spec.nodes.max_networks) / slots
+    busy = (spec.encoders.voters + 2) / slots
     return max(_REFIT_SHARE * min(busy, 1), _LEAST_REFIT_SHARE)
+
+
+def _screening_share(spec: Spec) -> float:
+    return 0 if spec.encoders.trials else spec.encoders.screening_share
+
+
+def _node_share(spec: Spec, work: Workload, seconds: float, slots: int, pace: Pace) -> float:
+    """Further encoders add less and less, so more time and more workers go to the nodes."""
+    if spec.nodes.share is not None:
+        return spec.nodes.share
+    training = pace.seconds_for(spec.recipe.max_epochs * pace.epoch_steps(work.train), 1, 0)
+    plenty = slots * seconds / training / _HALFWAY_TRAININGS + max(slots - 2, 0) / _HALFWAY_WORKERS
+    most = min(_MOST_NODE_SHARE, (1 - _refit_share(spec, slots)) * 0.55)
+    return _LEAST_NODE_SHARE + (most - _LEAST_NODE_SHARE) * plenty / (1 + plenty)
 
 
 def _size_and_rounds(
@@ -121,21 +162,26 @@ def _size_and_rounds(
     work: Workload,
     seconds: Callable[[], float],
     slots: int,
-    step_seconds: Callable[[str], float],
+    pace_of: Callable[[str], Pace],
 ) -> tuple[str, int]:
     """The network's size, and how many encoder trials each worker runs."""
 
     def epoch_seconds(size: str) -> float:
-        return max(1, work.train // spec.network.sizes[size].batch_size) * step_seconds(size)
+        pace = pace_of(size)
+        return pace.epoch_steps(work.train) * pace.step_seconds
 
     size, *larger_sizes = (
         spec.network.sizes if spec.network.size == "auto" else [spec.network.size]
     )
-    if math.isinf(step_seconds(size)):
+    if math.isinf(epoch_seconds(size)):
         raise UserError(f"The network {size} does not fit a worker. Lower its batch_size.")
-    stage = seconds() * (1 - _STRUCTURE_SHARE - spec.nodes.share - _refit_share(spec, slots))
+    others = _STRUCTURE_SHARE + _screening_share(spec) + _refit_share(spec, slots)
+    others += _node_share(spec, work, seconds(), slots, pace_of(size))
+    stage = seconds() * max(1 - others, 0.05)
     # More time goes as much to more trials as to longer ones.
     rounds = max(1, round(math.sqrt(stage / _SHORT_TRIAL_EPOCHS / epoch_seconds(size))))
+    if spec.encoders.equal_steps:
+        rounds *= _EQUAL_STEPS_ROUNDS
     if spec.encoders.trials:
         rounds = min(rounds, math.ceil(spec.encoders.trials / slots))
     slowest = stage / rounds / _LARGER_SIZE_EPOCHS

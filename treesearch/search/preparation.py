@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from search_spaces.user_input import check_count
 from trainables.job import Clips, digest
 from treesearch.data.dataset import Dataset
+from treesearch.data.grouping import joined_groups
 from treesearch.data.protocols import Fold, Protocol, protocol_names, split, unlabelled_for
 from treesearch.errors import UserError
 from treesearch.model.preprocessing import STORED_FRAMES, prepare, skeleton_of
@@ -30,7 +32,7 @@ class Subsets:
     """The training clips, and unlabelled ones of no person who is validated or tested."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Selection:
     """The clips and classes that a protocol uses, numbered from 0."""
 
@@ -42,7 +44,9 @@ class Selection:
     labels: np.ndarray
     """-1 for a clip without one."""
     unlabelled: tuple[np.ndarray, ...]
-    """For each fold, the rows that it may pre-train on."""
+    """For each fold, the rows without a label that it may learn from."""
+    unlabelled_in_refit: tuple[np.ndarray, ...]
+    """Likewise once it has chosen, when the people of the validation clips may be learned too."""
 
     @classmethod
     def of(
@@ -54,12 +58,14 @@ class Selection:
             wanted = next((name for name in wanted if name in offered), wanted[0])
         protocol = split(dataset, wanted)
         unlabelled = unlabelled_for(dataset, protocol)
+        refits = tuple(replace(fold, val=fold.val[:0]) for fold in protocol.folds)
+        in_refit = unlabelled_for(dataset, replace(protocol, folds=refits))
         if classes:
             kept = [find_name(name, dataset.classes, "classes") for name in classes]
             folds = (_only(fold, np.isin(dataset.labels, kept)) for fold in protocol.folds)
             protocol = replace(protocol, folds=tuple(folds))
         parts = [part for fold in protocol.folds for part in (fold.train, fold.val, fold.test)]
-        rows = np.unique(np.concatenate([*parts, *unlabelled]))
+        rows = np.unique(np.concatenate([*parts, *in_refit]))
         own = dataset.labels[rows]
         used = np.unique(own[own >= 0])
         labels = np.where(own >= 0, np.searchsorted(used, own), -1)
@@ -69,7 +75,13 @@ class Selection:
             )
         check_count(len(used), MOST_CLASSES, "classes", "Search a part of them.")
         names = tuple(dataset.classes[label] for label in used)
-        return cls(dataset, protocol, rows, names, labels, unlabelled)
+        return cls(dataset, protocol, rows, names, labels, unlabelled, in_refit)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """For each clip. Those of one subject, recording or copy share a number."""
+        data = self.dataset
+        return joined_groups(data.copies, len(data), data.subjects, data.recordings)[self.rows]
 
     @property
     def split_digest(self) -> str:

@@ -1,4 +1,4 @@
-"""Saves a search's final tree, with the sample that `promote` checks it against."""
+"""Saves a search's final tree, and the files that go with it."""
 
 from pathlib import Path
 
@@ -10,45 +10,71 @@ from treesearch.model.network_part import NetworkPart
 from treesearch.model.preprocessing import STORED_FRAMES
 from treesearch.model.tree_model import TreeModel
 from treesearch.registry.reproduction import save_sample
+from treesearch.search.candidate import Choice
 from treesearch.search.context import Member
 from treesearch.search.preparation import Selection
-from treesearch.search.stages.selection import Candidate
 from treesearch.search.taxonomy import Taxonomy
+from treesearch.search.training_summary import save_range
+from treesearch.workspace.outputs import as_csv
 
 _PREFIX = "network."
 
 
-def export(
-    candidate: Candidate,
-    scored: np.ndarray,
+def save_tree(
+    choice: Choice,
     selection: Selection,
     taxonomy: Taxonomy,
     results: Path,
+    *,
+    trained_on: np.ndarray,
+    scored: np.ndarray,
     body: Layout | None = None,
 ) -> None:
-    """`scored` are the clips of the selection that the candidate's networks scored."""
+    """With a sample for `promote` to check it against. The arrays are clips of the selection."""
+    candidate, dataset = choice.candidate, selection.dataset
+    ridges = {place: voter.ridge for place, voter in enumerate(candidate.voters) if voter.ridge}
     TreeModel(
-        layout=selection.dataset.layout,
-        people=selection.dataset.people,
+        layout=dataset.layout,
+        people=dataset.people,
         stored_frames=STORED_FRAMES,
         classes=taxonomy.classes,
         tree=candidate.tree,
         side_names={split: taxonomy.side_names(split) for split in candidate.tree.splits()},
         fusion=candidate.fusion,
-        encoders=[part_of(member) for member in candidate.encoders],
-        nodes=[part_of(member) for member in candidate.nodes],
-        heads=candidate.heads,
+        encoders=[part_of(voter.member) for voter in candidate.voters if voter.member],
+        ridge=next((ridge.weights() for ridge in ridges.values()), None),
+        ridge_place=next(iter(ridges), 0),
+        nodes=[part_of(node.network) for node in candidate.nodes],
+        costs=choice.costs.tolist(),
+        thresholds=choice.thresholds,
         body=body,
         stacker=candidate.stacker,
     ).save(results / "model")
-    some = some_of(scored)
+    save_range(dataset, selection.rows[trained_on], results / "model")
+    some = some_of(selection.labels[scored])
     routing = candidate.routing(some)
-    predicted = routing.scores(hard=candidate.fusion.method == "hard").argmax(axis=1)
+    predicted = candidate.predicted(routing)
     confidence = np.exp(routing.log_probabilities()[np.arange(len(predicted)), predicted])
     names = np.array(taxonomy.classes)[predicted]
-    save_sample(
-        results / "sample.npz", selection.dataset, selection.rows[scored[some]], names, confidence
-    )
+    save_sample(results / "sample.npz", dataset, selection.rows[scored[some]], names, confidence)
+
+
+def save_probabilities(
+    path: Path, selection: Selection, rows: np.ndarray, predicted: np.ndarray, chances: np.ndarray
+) -> None:
+    """A row for each test clip. `rows` are their places in the dataset."""
+    dataset, classes = selection.dataset, selection.classes
+    table = [
+        {
+            "clip": dataset.clips[row],
+            "subject": dataset.subjects[row],
+            "label": dataset.classes[dataset.labels[row]],
+            "predicted": classes[label],
+        }
+        | {f"p({name})": float(f"{p:.6g}") for name, p in zip(classes, own, strict=True)}
+        for row, label, own in zip(rows, predicted, chances.tolist(), strict=True)
+    ]
+    path.write_text(as_csv(table), encoding="utf-8")
 
 
 def part_of(member: Member) -> NetworkPart:

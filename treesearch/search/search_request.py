@@ -4,10 +4,9 @@ import platform
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
-from pathlib import Path
 from urllib.parse import urlsplit
 
-from search_spaces.loader import Overrides, flattened, load_spec
+from search_spaces.loader import Overrides, SpecSource, flattened, load_spec
 from search_spaces.spec import Spec
 from treesearch.data.dataset import open_dataset
 from treesearch.errors import UserError
@@ -23,6 +22,16 @@ _LIBRARIES = ("torch", "ray", "optuna", "mlflow", "numpy")
 _FREE_SETTINGS = ("budget", "resources.")
 # What a search had whose record is older than these keys.
 _UNRECORDED_SETTINGS = {"network.backbone": "stgcn", "network.checkpoint": None}
+# Their defaults have changed since format 1, and a search of that format goes on with the new.
+_NEW_DEFAULTS = (
+    "encoders.first_trials",
+    "structures.trials",
+    "structures.cohesion_weight",
+    "nodes.share",
+    "nodes.max_networks",
+    "fusion.methods",
+    "ms2l.mode",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +45,7 @@ class SearchRequest:
     @classmethod
     def of(
         cls,
-        spec: str | Path,
+        spec: SpecSource,
         data: str,
         name: str | None,
         budget: str | None,
@@ -93,10 +102,11 @@ def carried_on(earlier: SearchRecord, asked: SearchRecord, folds: int) -> Search
         | r.spec
         for r in (earlier, asked)
     )
+    free = _FREE_SETTINGS + (_NEW_DEFAULTS if earlier.format == 1 else ())
     changes = [
         f"  {key}: {old[key]} -> {new[key]}"
         for key in new
-        if key in old and old[key] != new[key] and not key.startswith(_FREE_SETTINGS)
+        if key in old and old[key] != new[key] and not key.startswith(free)
     ]
     if changes:
         raise UserError(
@@ -109,6 +119,8 @@ def carried_on(earlier: SearchRecord, asked: SearchRecord, folds: int) -> Search
         if earlier.state == "finished":
             check_budget(asked.budget, 0, folds, used=earlier.seconds)
         earlier.budget, earlier.spec, earlier.plan = asked.budget, asked.spec, None
+    if earlier.format < asked.format:
+        earlier.format, earlier.spec = asked.format, asked.spec
     earlier.state, earlier.tracking_uri = "running", asked.tracking_uri
     return earlier
 

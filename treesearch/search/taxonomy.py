@@ -43,7 +43,7 @@ class Taxonomy:
     def group_name(self, classes: Classes) -> str:
         shown = ", ".join(self.classes[label] for label in classes[:_CLASSES_NAMED])
         hidden = len(classes) - _CLASSES_NAMED
-        return f"{shown} +{hidden}" if hidden > 0 else shown
+        return f"{shown} and {hidden} more" if hidden > 0 else shown
 
     def node_name(self, split: Split) -> str:
         sides = self.side_names(split)

@@ -1,6 +1,5 @@
 """The search for a tree of actions, fold by fold."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -14,18 +13,22 @@ from treesearch.data.dataset import Dataset
 from treesearch.data.dominance import DominanceView
 from treesearch.errors import UserError
 from treesearch.evaluation.outcomes import load_outcomes
+from treesearch.evaluation.pooling import pooled
 from treesearch.search.context import Context, FoldContext
-from treesearch.search.fold import search_fold
-from treesearch.search.fold_result import pooled
+from treesearch.search.estimate import estimate_of
+from treesearch.search.fold import Selected, repeat_fold, search_fold
+from treesearch.search.fold_result import FinishedFold, finish_fold
+from treesearch.search.frozen import frozen_folds
 from treesearch.search.jobs import plain_job
+from treesearch.search.overlap import HeldOut
 from treesearch.search.planner import make_plan
-from treesearch.search.preparation import Selection, Subsets
-from treesearch.search.saving import export
-from treesearch.search.stages.refit import Refit
-from treesearch.search.stages.selection import STACKERS, Choice
+from treesearch.search.preparation import Selection
+from treesearch.search.ridge_fits import RidgeFitter
+from treesearch.search.saving import save_probabilities, save_tree
+from treesearch.search.stages.selection import STACKERS
+from treesearch.search.starting_point import StartingPoint
 from treesearch.search.task import TaskFacts
 from treesearch.search.taxonomy import Taxonomy
-from treesearch.search.transfer import load_pretrained
 from treesearch.workspace import Workspace
 from treesearch.workspace.record import SearchRecord, TreePlan
 from treesearch.workspace.result import Result
@@ -33,29 +36,29 @@ from treesearch.workspace.tree_result import TreeResult
 
 # For stopping Ray and writing the report, and for fusing each test clip's votes on each class.
 CLOSING_SECONDS, _VOTE_SECONDS = 5.0, 2e-6
-# With several folds, the fit on all the data gets this share of one fold's time.
-_LAST_FIT_SHARE = 0.3
 PROBE_STEPS = 200
+# The fit on all the data gets this share of one fold's time.
+_LAST_FIT_SHARE = 0.3
+# Steps are timed once the ridge model has left them the cores, unless that takes this share.
+_RIDGE_PATIENCE = 0.1
+_TOLERATED_OVERRUN = 0.05
 
 
 class TreeSearch:
     def __init__(self, dataset: Dataset, spec: Spec, workspace: Workspace) -> None:
-        start = spec.network.start
-        pretrained = (
-            load_pretrained(start, dataset.layout, workspace).for_fine_tuning(dataset.people)
-            if start
-            else None
-        )
-        self.dataset, self._pretrained, self._spec = (
-            dataset,
-            pretrained,
-            pretrained.sizing(spec) if pretrained else spec,
-        )
+        if spec.task == "dominance":  # Its descriptors do not flip when the people are swapped.
+            spec = spec.model_copy(
+                update={"encoders": spec.encoders.model_copy(update={"ridge": False})}
+            )
         seen = DominanceView(dataset) if spec.task == "dominance" else dataset
-        self._selection = selection = Selection.of(seen, spec.protocol, spec.classes)
+        self.selection = selection = Selection.of(seen, spec.protocol, spec.classes)
         _check_stackers(spec, selection)
+        start = StartingPoint.of(spec, HeldOut.of(seen, selection.protocol.folds), workspace)
+        self.dataset, self._pretrained, self._spec = dataset, start.pretrained, start.spec
         self._taxonomy = Taxonomy.of(selection.classes, spec)
-        self._subsets: Sequence[Subsets] = ()
+        self._frozen = frozen_folds(spec, selection.classes)
+        self._fits_on_all = spec.final_fit or len(selection.protocol.folds) > 1
+        self._ridges: RidgeFitter | None = None
         self._pace = cache(self._step_seconds)
         self._contexts: list[FoldContext] = []
         attributes = self._taxonomy.attributes
@@ -69,49 +72,62 @@ class TreeSearch:
             # The table's content stands for its path, which must not reach MLflow.
             settings={
                 "attributes": digest(asdict(attributes))[:12] if attributes.values else None,
-                "network.start": pretrained and pretrained.reference(str(start)),
+                **start.settings,
+                "frozen": spec.frozen
+                and digest([f.model_dump(mode="json") for f in self._frozen]),
             },
         )
 
     def prepared(self) -> Clips:
-        clips, self._subsets = self._selection.prepared()
-        return clips
+        """Also begins to fit the ridge models, which need no worker."""
+        clips, self._subsets = self.selection.prepared()
+        if not self._spec.encoders.ridge:
+            return clips
+        self._ridges = RidgeFitter(
+            clips, self.selection, self._subsets, self._spec, self._fits_on_all
+        )
+        return self._ridges.with_guesses(clips)
 
     def estimate(self, context: Context, record: SearchRecord) -> dict[str, Any]:
-        self._enter(context)
+        self._contexts = self.fold_contexts(context)
         plan = self._plan(0, record)
-        seconds = plan.ends["encoders"] - context.clock.used
-        trials = context.workers.slots * max(1, round(seconds / plan.trial_seconds))
-        return {
-            "size": plan.size,
-            "step_seconds": plan.step_seconds,
-            "trials": self.facts.folds * min(trials, self._spec.encoders.trials or trials),
-            "steps_per_trial": min(plan.trial_steps, plan.most_steps),
-        }
+        return estimate_of(
+            plan, self._spec, context.clock.used, context.workers.slots, self.facts.folds
+        )
 
     def run(self, context: Context, record: SearchRecord, results: Path) -> None:
-        self._enter(context)
-        several = len(self._contexts) > 1
+        self._contexts = self.fold_contexts(context)
+        count = len(self._contexts)
         for number, own in list(enumerate(self._contexts))[len(record.folds) :]:
-            kept = record.plan if isinstance(record.plan, TreePlan) else None
-            plan = record.plan = kept or self._plan(number, record)
-            title = f"fold {number + 1}/{len(self._contexts)}, " if several else ""
-            fold = search_fold(own, plan, self._selection.rows, title)
+            title, plan = f"fold {number + 1}/{count}, " if count > 1 else "", None
+            if self._frozen:
+                frozen = self._frozen[number if len(self._frozen) == count else -1]
+                selected = repeat_fold(own, frozen, title)
+            else:
+                # The plan of a record of format 1 is no `TreePlan`, and is made anew.
+                kept = record.plan if isinstance(record.plan, TreePlan) else None
+                plan = record.plan = kept or self._plan(number, record)
+                selected = search_fold(own, plan, title)
+            fold = finish_fold(own, selected, plan, self.selection.rows)
             fold.val.save(results, "val", number)
             fold.test.save(results, "test", number)
-            if own is self._contexts[-1]:
-                choice = (
-                    self._fit_on_all(plan, fold.refitted, record) if several else fold.refitted
-                )
-                scored = own.clips.subsets[own.subsets.test]
-                body = self._pretrained.body if self._pretrained else None
-                export(choice.candidate, scored, self._selection, self._taxonomy, results, body)
+            table, test = results / f"test-{number + 1}.csv", fold.test
+            save_probabilities(
+                table, self.selection, test.rows, test.predicted[:, 0], fold.probabilities
+            )
+            if number == count - 1:
+                self._save_model(selected, fold, record, results)
             record.folds, record.plan = [*record.folds, fold.result], None
+        self._seconds = context.clock.used
 
     def result(self, record: SearchRecord, results: Path, number: int) -> TreeResult:
         val, test = (load_outcomes(results, part, len(record.folds)) for part in ("val", "test"))
         record.trees_scored = sum(fold.trees_scored for fold in record.folds)
-        return pooled(record.folds, val, test, number)
+        result = pooled(record.folds, self.selection.classes, val, test, number)
+        late = self._seconds + CLOSING_SECONDS - record.budget
+        result.overrun = late if late > _TOLERATED_OVERRUN * record.budget else 0.0
+        result.final_fit = self._fits_on_all
+        return result
 
     @staticmethod
     def report(record: SearchRecord, result: Result, results: Path) -> str:
@@ -120,21 +136,28 @@ class TreeSearch:
 
         return tree_report(record, result, results)
 
-    def _enter(self, context: Context) -> None:
+    def fold_contexts(self, context: Context) -> list[FoldContext]:
         shared: dict[str, Any] = vars(context) | {
             "spec": self._spec,
             "pretrained": self._pretrained,
+            "taxonomy": self._taxonomy,
+            "groups": self.selection.groups,
         }
         if self._pretrained:
             context.workers.add_pretrained(self._pretrained.trained)
-        self._contexts = [
-            FoldContext(**shared, name=fold.name, taxonomy=self._taxonomy, subsets=subsets)
-            for fold, subsets in zip(self._selection.protocol.folds, self._subsets, strict=True)
+        return [
+            FoldContext(
+                **shared,
+                name=fold.name,
+                subsets=self._subsets[number],
+                ridge=self._ridges.folds[number] if self._ridges else None,
+            )
+            for number, fold in enumerate(self.selection.protocol.folds)
         ]
 
     def _end(self, record: SearchRecord) -> float:
-        last = self._contexts[-1].workload
-        return record.budget - CLOSING_SECONDS - _VOTE_SECONDS * last.test * last.classes
+        votes = self._contexts[-1].workload.test * len(self.selection.classes)
+        return record.budget - CLOSING_SECONDS - _VOTE_SECONDS * votes
 
     def _step_seconds(self, size: str) -> float:
         first = self._contexts[0]
@@ -143,22 +166,37 @@ class TreeSearch:
 
     def _plan(self, number: int, record: SearchRecord) -> TreePlan:
         context, folds = self._contexts[number], len(self._contexts)
+        if self._ridges:
+            self._ridges.wait(_RIDGE_PATIENCE * record.budget)
         return make_plan(
             self._spec,
             context.workload,
             clock=context.clock,
             end=self._end(record),
-            shares=folds - number + _LAST_FIT_SHARE * (folds > 1),
+            shares=folds - number + _LAST_FIT_SHARE * self._fits_on_all,
             slots=context.workers.slots,
             step_seconds=self._pace,
         )
 
-    def _fit_on_all(self, plan: TreePlan, choice: Choice, record: SearchRecord) -> Choice:
-        context = self._contexts[-1]
-        context.progress.stage("fit on all the data", new_fold=True)
-        train, score = context.subsets.everything, context.subsets.test
-        refit = Refit(context=context, plan=plan, train=train, score=score, end=self._end(record))
-        return refit.of(replace(choice, ensemble=[]))
+    def _save_model(
+        self, selected: Selected, fold: FinishedFold, record: SearchRecord, results: Path
+    ) -> None:
+        context, choice = self._contexts[-1], fold.refitted
+        train = context.subsets.everything if self._fits_on_all else context.subsets.train_and_val
+        if self._fits_on_all:
+            context.progress.stage("fit on all the data", new_fold=True)
+            choice = selected.refit(
+                replace(choice, ensemble=choice.flat), train, self._end(record)
+            )
+        save_tree(
+            choice,
+            self.selection,
+            self._taxonomy,
+            results,
+            trained_on=context.clips.subsets[train],
+            scored=context.clips.subsets[context.subsets.test],
+            body=self._pretrained.body if self._pretrained else None,
+        )
 
 
 def _check_stackers(spec: Spec, selection: Selection) -> None:

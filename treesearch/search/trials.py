@@ -7,6 +7,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import TypeAdapter
 
+from search_spaces.hyperparameters import ZERO_WHEN_OFF, Settings
 from trainables.job import RUNGS, Job
 from trainables.trained import Report
 from treesearch.errors import TrainingFailedError
@@ -14,6 +15,15 @@ from treesearch.search.context import FoldContext, Member
 from treesearch.tracking.tracker import Run
 
 _JOBS = TypeAdapter(Job)
+
+
+def start_run(
+    context: FoldContext, trial: optuna.Trial, kind: str, name: str, settings: Settings
+) -> Run:
+    """Note the trial's settings. Those of a part that is off are 0, for the plots' sake."""
+    settings = dict.fromkeys(ZERO_WHEN_OFF, 0.0) | settings
+    trial.set_user_attr("settings", settings)
+    return context.tracker.child(kind, context.name, name, settings)
 
 
 def run_trial(
@@ -43,6 +53,7 @@ def run_trial(
     try:
         if pretraining and (start := workers.train(pretraining, deadline)):
             job = replace(job, start=start.key)
+            trial.set_user_attr("pretraining", asdict(pretraining.with_cuts(start.cuts)))
         trained = workers.train(job, deadline, on_report)
     except TrainingFailedError as error:
         trial.set_user_attr("failure", str(error))
@@ -50,6 +61,8 @@ def run_trial(
         run.end("failed")
         return
     if trained is None:
+        last = logged[-1]
+        run.log_metrics({"val/log_loss": last.val_log_loss, "val/accuracy": last.val_accuracy})
         trial.study.tell(trial, state=TrialState.PRUNED)
         run.end("stopped early")
         return
@@ -68,5 +81,14 @@ def run_trial(
 
 def member_of(context: FoldContext, trial: FrozenTrial) -> Member | None:
     """A completed trial's network, unless its file has been lost."""
-    trained = context.workers.stored(trial.user_attrs["job_key"])
-    return Member(_JOBS.validate_python(trial.user_attrs["job"]), trained) if trained else None
+    noted = trial.user_attrs
+    if not (trained := context.workers.stored(noted["job_key"])):
+        return None
+    return Member(
+        _JOBS.validate_python(noted["job"]),
+        trained,
+        settings=noted.get("settings", trial.params),
+        pretraining=_JOBS.validate_python(noted["pretraining"])
+        if "pretraining" in noted
+        else None,
+    )

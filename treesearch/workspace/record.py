@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, PrivateAttr
 from treesearch.workspace.cohort_result import CohortResult
 from treesearch.workspace.tree_result import FoldResult, TreeResult
 
-SEARCH_FORMAT = 1
+SEARCH_FORMAT = 2
 
 State = Literal["queued", "running", "interrupted", "failed", "finished"]
 
@@ -67,10 +67,21 @@ class Plan(BaseModel):
 
 
 class TreePlan(Plan):
+    screening_steps: int
+    """What one short trial may cost, in plain steps. 0: there are none."""
     node_networks: int
+    """The most that a tree may have."""
+    node_steps: int = 0
+    """What one node trial may cost, in plain steps, once the first has begun."""
+    node_rounds: int
+    """How often the node stage hands its scores back to the structure search."""
+    shortfall: str = ""
+    """Why no network is trained, if none is."""
     done: list[str] = []
-    team: list[str] = []
-    """The jobs of the encoders that structures and nodes are searched on."""
+    team: str = ""
+    """A digest of the voters that structures and nodes have been searched on."""
+    tried_nodes: list[list[list[int]]] = []
+    """The splits that have a study."""
     refit_steps: dict[str, dict[str, int]] = {}
     """By refit, then by job."""
 

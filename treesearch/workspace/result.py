@@ -17,6 +17,9 @@ RESEARCH_ONLY = "For research only: it is no diagnosis, and no basis for decisio
 _METRIC_KEYS = {
     "fused": "accuracy",
     "fused_log_loss": "log_loss",
+    "balanced": "balanced_accuracy",
+    "macro_f1": "macro_f1",
+    "majority": "majority_accuracy",
     "hard": "hard_accuracy",
     "oracle": "oracle_accuracy_upper_bound",
     "flat": "flat_accuracy",

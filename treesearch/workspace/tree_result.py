@@ -1,13 +1,20 @@
 """What a finished search of action trees keeps in its record."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from treesearch.workspace.result import TITLES, Result
 
 _SIGNIFICANCE = 0.05
+_MORE_TITLES = {
+    "balanced": "Fused tree, balanced accuracy",
+    "macro_f1": "Fused tree, macro F1",
+    "top5": "Fused tree, top-5",
+    "majority": "Always the commonest class",
+}
+_MOST_NAMED = 8
 
 
 class NodeResult(BaseModel):
@@ -21,6 +28,8 @@ class NodeResult(BaseModel):
     val_accuracy: float | None
     test_clips: int = 0
     test_accuracy: float | None = None
+    test_balanced_accuracy: float | None = None
+    """The mean recall of its sides."""
     test_errors: int = 0
     """Wrong predictions whose path first left the true one here."""
 
@@ -43,6 +52,45 @@ class FrontPoint(BaseModel):
     chosen: bool = False
 
 
+class VoterResult(BaseModel):
+    kind: Literal["encoder", "ridge"]
+    share: float
+    """Of the vote, when every voter is asked."""
+    cost: float
+    """Of asking it, in flat models."""
+    val_log_loss: float
+    val_accuracy: float
+    is_flat_model: bool
+    settings: dict[str, Any]
+
+
+class GradedPoint(BaseModel):
+    """What test clips got when an accuracy was asked for, with the tree and by plain refusal."""
+
+    asked: float
+    accuracy: float
+    vagueness: float
+    refusal_accuracy: float
+    refusal_vagueness: float
+
+
+class Effect(BaseModel):
+    """Of a change in one setting on the validation log-loss. None if too few trials had it."""
+
+    setting: str
+    change: str
+    trials: int
+    value: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+class ClassResult(BaseModel):
+    test_clips: int
+    predicted: int
+    """The test clips that were given this label."""
+    recall: float | None
+
+
 class FoldResult(BaseModel):
     name: str
     clips: dict[str, int]
@@ -51,7 +99,7 @@ class FoldResult(BaseModel):
     size: str
     encoders: int
     ensemble: int
-    """Networks in the flat ensemble."""
+    """Voters in the flat ensemble."""
     training_seconds: dict[str, float]
     nodes: list[NodeResult]
     val: dict[str, float]
@@ -60,6 +108,18 @@ class FoldResult(BaseModel):
     trials: list[TrialPoint]
     importance: dict[str, float]
     front: list[FrontPoint]
+    # A record of format 1 has none of the following.
+    voters: list[VoterResult] = []
+    """In the order that a clip asks them."""
+    cost: dict[str, float] = {}
+    """The mean over test clips, in flat models."""
+    graded: list[GradedPoint] = []
+    untrained: list[str] = []
+    """Classes without a training clip."""
+    effects: list[Effect] = []
+    caveats: list[str] = []
+    frozen: dict[str, Any] | None = None
+    """The winner, as the spec's `frozen` takes it."""
 
 
 class PairedTest(BaseModel):
@@ -77,40 +137,55 @@ class TreeResult(Result):
     test: dict[str, float]
     against: dict[str, PairedTest]
     """The fused tree against each baseline."""
+    per_class: dict[str, ClassResult] = Field(default_factory=dict)
+    confusion: list[list[int]] = Field(default_factory=list)
+    """[true, predicted]"""
+    cost: dict[str, float] = Field(default_factory=dict)
+    graded: list[GradedPoint] = Field(default_factory=list)
+    overrun: float = 0.0
+    """Seconds past the budget, if they are worth a mention."""
+    final_fit: bool = False
 
     def subject(self, classes: Sequence[str]) -> str:
         return f"Decision tree of {len(classes)} skeleton actions"
 
     def table(self) -> list[list[str]]:
-        return [[f"On {self.test_clips:,} test clips", "Accuracy", "95% interval"]] + [
+        rows = [
             [title, f"{self.test[name]:.1%}", "{:.1%} to {:.1%}".format(*self.intervals[name])]
             for name, title in TITLES.items()
         ]
+        rows += [[t, f"{self.test[n]:.1%}", ""] for n, t in _MORE_TITLES.items() if n in self.test]
+        return [[f"On {self.test_clips:,} test clips", "Accuracy", "95% interval"], *rows]
 
     def verdict(self) -> list[str]:
-        sentences = []
-        for name, test in self.against.items():
-            lead, baseline = test.only_first - test.only_second, TITLES[name].lower()
-            if not lead:
-                sentences.append(f"The tree ties with the {baseline}.")
-                continue
-            sure = "" if test.p_value < _SIGNIFICANCE else ", which chance could explain"
-            sentences.append(
-                f"The tree {'beats' if lead > 0 else 'loses to'} the {baseline} by {abs(lead):,} "
-                f"of {self.test_clips:,} clips (p = {test.p_value:.2g}{sure})."
-            )
+        sentences = [self._against(name, test) for name, test in self.against.items()]
+        untrained = list(dict.fromkeys(name for fold in self.folds for name in fold.untrained))
+        missed = [
+            name
+            for name, own in self.per_class.items()
+            if own.test_clips and not own.predicted and name not in untrained
+        ]
+        for title, names in ("Without a training clip", untrained), ("Never predicted", missed):
+            if names:
+                more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+                sentences.append(f"{title}: {', '.join(names[:_MOST_NAMED])}{more}.")
+        sentences += dict.fromkeys(caveat for fold in self.folds for caveat in fold.caveats)
+        if self.overrun:
+            sentences.append(f"The search ran {self.overrun:.0f} s over its budget.")
         if self.number > 1:
             sentences.append(f"This search has scored its test split {self.number} times.")
         return sentences
 
     def method(self, classes: Sequence[str]) -> str:
-        if len(self.folds) == 1:
-            return "The model was refitted on the training and validation clips, then tested."
-        return (
-            f"The figures are pooled over {len(self.folds)} folds, each searched on its own. "
-            "This model is the last fold's tree, trained further on all the clips: the figures "
-            "estimate its accuracy, and no clip of the dataset can test it."
-        )
+        if len(self.folds) > 1:
+            return (
+                f"The figures are pooled over {len(self.folds)} folds, each searched on its own. "
+                "This model is the last fold's tree, trained further on all the clips: the "
+                "figures estimate its accuracy, and no clip of the dataset can test it."
+            )
+        further = " It then learned the test clips too, so they can no longer test it."
+        tested = "The model was refitted on the training and validation clips, then tested."
+        return tested + further * self.final_fit
 
     def limits(self) -> list[str]:
         return [
@@ -120,4 +195,26 @@ class TreeResult(Result):
         ]
 
     def facts(self) -> dict[str, Any]:
-        return super().facts() | {"figure_rows": self.table()}
+        facts = super().facts()
+        for fold in facts["folds"]:
+            del fold["frozen"]
+        encoders = [voter for voter in self.folds[-1].voters if voter.kind == "encoder"]
+        best = min(encoders, key=lambda voter: voter.val_log_loss, default=None)
+        return facts | {"figure_rows": self.table(), "settings": best.settings if best else {}}
+
+    def metrics(self) -> dict[str, float | None]:
+        return super().metrics() | {"test/cost": self.cost.get("fused")}
+
+    def _against(self, name: str, test: PairedTest) -> str:
+        """Only a significant lead is a win."""
+        lead, baseline = test.only_first - test.only_second, TITLES[name].lower()
+        clips = f"{abs(lead):,} of {self.test_clips:,} clips"
+        if not lead:
+            return f"The tree ties with the {baseline}."
+        if test.p_value < _SIGNIFICANCE:
+            outcome = "beats" if lead > 0 else "loses to"
+            return f"The tree {outcome} the {baseline} by {clips} (p = {test.p_value:.2g})."
+        return (
+            f"The tree is {'ahead of' if lead > 0 else 'behind'} the {baseline} by {clips}, "
+            f"which chance could explain (p = {test.p_value:.2g})."
+        )

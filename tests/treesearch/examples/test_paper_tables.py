@@ -4,11 +4,12 @@ from commands import run, run_json, search_arguments, settings
 import treesearch
 from treesearch.examples.paper_tables import columns_of
 from treesearch.search.search_request import SearchRequest
+from treesearch.search.tree_search import TreeSearch
 
 
 def columns(workspace, preset, **changes):
     request = SearchRequest.of(preset, "toy", "table", None, settings(**changes), workspace, None)
-    return columns_of(request, treesearch.open_dataset("toy", workspace.root))
+    return columns_of(request, request.checked(TreeSearch)[0])
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,11 @@
 import math
 import statistics
 
-import numpy as np
 import pytest
 from optuna.trial import TrialState
-from stand_ins import InlineWorkers, fold_context, roomy_plan
+from planted import planted
+from stand_ins import fold_context, roomy_plan
 
-from trainables.job import RUNGS
-from trainables.scoring import Scores
-from trainables.trained import Report, Trained
 from treesearch.errors import TrainingFailedError, UserError
 from treesearch.search.stages.encoders import best_encoders, encoder_study, search_encoders
 
@@ -20,6 +17,7 @@ FIXED = {
     "network.pooling": "mean",
     "network.face_forward": "false",
     "encoders.first_trials": "[]",
+    "encoders.ridge": "false",
 } | dict.fromkeys(
     [
         f"recipe.{key}"
@@ -42,36 +40,6 @@ NO_WARMUP = {
 }
 
 
-def planted(miss):
-    """Workers whose networks are the worse, the more their recipe misses."""
-
-    class Planted(InlineWorkers):
-        def train(self, job, deadline, on_report=None):
-            self.jobs.append(job)
-            missed = miss(job.recipe)
-            curve = [
-                Report(progress=r, steps=1, seconds=1, train_loss=1, val_log_loss=missed)
-                for r in RUNGS
-            ]
-            if not all(map(on_report, curve)):
-                return None
-            labels = self.clips.labels[self.clips.subsets[job.score]]
-            noise = np.random.default_rng(0).normal(size=(len(labels), len(job.groups)))
-            logits = noise + np.eye(len(job.groups))[labels] * 3 / (1 + missed)
-            self.store[job.key] = Trained(
-                key=job.key,
-                groups=job.groups,
-                curve=tuple(curve),
-                weights={},
-                scores=Scores(logits, logits),
-                sample_features=logits,
-                sample_labels=labels,
-            )
-            return self.store[job.key]
-
-    return Planted
-
-
 def run_stage(workspace, tmp_path, miss, **changes):
     journal = tmp_path / "journal"
     with fold_context(workspace, journal, "toy", workers=planted(miss), **FIXED | changes) as (
@@ -79,8 +47,8 @@ def run_stage(workspace, tmp_path, miss, **changes):
         _,
     ):
         plan = roomy_plan()
+        search_encoders(context, plan)
         study = encoder_study(context, plan)
-        search_encoders(context, plan, study)
         return best_encoders(context, study, 1)[0].job.recipe, context.workers.jobs, study
 
 

@@ -12,9 +12,9 @@ CPU = {"tiny": 0.03, "small": 0.07, "medium": 0.3, "large": 3.0, "paper": 9.0}
 GPU = {"tiny": 0.004, "small": 0.004, "medium": 0.006, "large": 0.012, "paper": 0.03}
 
 
-def plan(seconds, paces=CPU, slots=2, clips=320, shares=1):
-    clock, spec = SimpleNamespace(used=15), load_spec("auto")
-    work = Workload(train=clips, val=clips // 4, test=clips, classes=27)
+def plan(seconds, paces=CPU, slots=2, clips=320, shares=1, preset="auto"):
+    clock, spec = SimpleNamespace(used=15), load_spec(preset)
+    work = Workload(train=clips, val=clips // 4, test=clips)
     return make_plan(
         spec, work, clock=clock, end=seconds, shares=shares, slots=slots, step_seconds=paces.get
     )
@@ -37,7 +37,7 @@ def test_other_budgets_are_refused(text):
 def test_a_minute_is_enough_for_a_few_hundred_clips_even_in_folds():
     check_budget(60, 900, 1)
     check_budget(60, 400, 5)
-    with pytest.raises(UserError, match="Give --budget 2m26s or more"):
+    with pytest.raises(UserError, match="Give --budget 2m20s or more"):
         check_budget(60, 114_000, 1)
 
 
@@ -46,7 +46,7 @@ def test_the_stages_fill_the_time_in_order(seconds):
     made = plan(seconds)
     ends = list(made.ends.values())
     assert ends == sorted(ends) and ends[-1] == pytest.approx(seconds)
-    assert 15 + min(made.trial_steps, made.most_steps) * made.step_seconds < ends[0]
+    assert 15 + min(made.trial_steps, made.most_steps) * made.step_seconds < made.ends["encoders"]
 
 
 def test_a_fold_takes_only_its_share():
@@ -64,9 +64,26 @@ def test_time_is_kept_for_scoring_a_large_test_split():
     assert made.ends["fusion"] - made.ends["nodes"] > testing * made.voters / 2
     assert made.node_networks == 0
     with pytest.raises(UserError, match="too small to train the network tiny"):
-        plan(200, clips=100_000)
+        plan(200, clips=100_000, preset="paper")
 
 
 def test_a_network_too_slow_for_the_budget_is_refused():
     with pytest.raises(UserError, match=r"a step takes 9 s\. Give --budget \d+m"):
-        plan(180, dict.fromkeys(CPU, 9.0))
+        plan(180, dict.fromkeys(CPU, 9.0), preset="paper")
+
+
+def test_the_ridge_model_is_left_to_decide_where_no_network_can_be_trained():
+    made = plan(180, dict.fromkeys(CPU, 9.0))
+    assert made.voters == 0 and "Give --budget" in made.shortfall
+
+
+def test_the_nodes_share_grows_with_the_budget_and_the_cluster():
+    def share(seconds, *more, **changes):
+        ends = plan(seconds, *more, **changes).ends
+        return (ends["nodes"] - ends["structures"]) / seconds
+
+    assert share(180) < share(1800) < share(1800, slots=16)
+    for pace in (0.03, 0.3):
+        day = (86400, dict.fromkeys(GPU, pace), 64, 50_000)
+        assert share(*day, preset="ntu120") > 1 / 3
+        assert plan(*day, preset="ntu120").node_networks > 50

@@ -1,5 +1,6 @@
 """Whole searches on a real Ray, through the command line."""
 
+import csv
 import json
 
 import pytest
@@ -13,9 +14,11 @@ from treesearch.workspace.search_folder import SearchFolder
 def test_a_search_learns_and_reports_what_scripts_rely_on(searched, workspace):
     facts = searched.facts
     assert (facts["name"], facts["state"], facts["networks_reused"]) == ("first", "finished", 0)
-    assert facts["trees_scored"] > 50 and facts["networks_trained"] >= 8 and facts["seconds"] > 0
-    assert set(facts["test"]) == {"fused", "hard", "oracle", "flat", "flat_ensemble"}
-    assert min(facts["test"].values()) > 3 / 12
+    assert facts["trees_scored"] > 50 and facts["networks_trained"] >= 7 and facts["seconds"] > 0
+    accuracies = ("fused", "hard", "oracle", "flat", "flat_ensemble", "balanced", "macro_f1")
+    assert min(facts["test"][name] for name in accuracies) > 3 / 12
+    assert facts["test"]["majority"] == 1 / 12 and list(facts["per_class"]) == facts["classes"]
+    assert facts["settings"]["iam.mode"] == "iam"
     assert run_json(workspace.root, "status", "first") == facts
     assert_complete(SearchFolder(workspace, "first"))
 
@@ -100,3 +103,29 @@ def test_a_dry_run_says_what_the_budget_buys_and_keeps_nothing(workspace):
     assert found["trials"] == 3 and found["step_seconds"] > 0
     assert found["worker_bytes"] > found["data_bytes"] > 0
     assert not SearchFolder(workspace, "dry").exists()
+
+
+def test_a_dry_run_plans_for_gpus_that_are_not_there(workspace):
+    found = treesearch.search(
+        "ntu120", data="toy", dry_run=True, gpus=64, workspace=workspace.root
+    )
+    assert found["workers"] == 64 and found["stages"]["nodes"] > 1 / 3
+    assert "assumed" in found["assumption"]
+
+
+def test_every_trial_is_listed_with_its_settings(searched, workspace, tmp_path):
+    found = run_json(workspace.root, "trials", "first", "--csv", tmp_path / "t.csv")["trials"]
+    kinds = [trial["kind"] for trial in found]
+    assert [kinds.count(kind) for kind in ("encoder", "node")] == [3, 3] and "structure" in kinds
+    assert found[0]["settings"]["ms2l.motion_weight"] == 0 < found[0]["val_log_loss"]
+    rows = list(csv.DictReader((tmp_path / "t.csv").read_text().splitlines()))
+    assert [row["kind"] for row in rows] == kinds and rows[0]["iam.mode"] == "iam"
+
+
+def test_the_test_clips_probabilities_are_a_table(searched, workspace):
+    table = SearchFolder(workspace, "first").results(1) / "test-1.csv"
+    rows = list(csv.DictReader(table.read_text().splitlines()))
+    right = [row["label"] == row["predicted"] for row in rows]
+    assert sum(right) / len(right) == searched.facts["test"]["fused"]
+    chances = [float(rows[0][f"p({name})"]) for name in searched.facts["classes"]]
+    assert sum(chances) == pytest.approx(1, abs=1e-4)

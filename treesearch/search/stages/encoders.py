@@ -1,85 +1,65 @@
-"""Stage 1: Optuna tunes networks over all classes. The best is the flat baseline."""
+"""Stage 1: Optuna tunes networks over all classes. The best of them vote in the tree."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 
 import optuna
 from optuna.trial import TrialState
 
-from search_spaces.hyperparameters import ENCODER_SETTINGS, Settings, first_trials, suggest_encoder
-from search_spaces.studies import completed, first_number
+from search_spaces.dimensions import choices
+from search_spaces.hyperparameters import (
+    ENCODER_SETTINGS,
+    SCREENED_SETTINGS,
+    SELF_TRAINING,
+    Settings,
+    first_trials,
+    suggest_encoder,
+)
+from search_spaces.loader import changed
+from search_spaces.spec import Spec
+from search_spaces.studies import ask, completed, first_number, has_interrupted
 from treesearch.errors import UserError
 from treesearch.evaluation.calibration import calibrated_losses
 from treesearch.evaluation.metrics import accuracy
+from treesearch.evaluation.significance import clearly_best
 from treesearch.search.context import FoldContext, Member
 from treesearch.search.jobs import encoder_jobs
-from treesearch.search.trials import member_of, run_trial
+from treesearch.search.trials import member_of, run_trial, start_run
+from treesearch.search.voters import Validation
 from treesearch.workspace.record import TreePlan
 
-# A trial is begun if at least this share of its time is left. It is then shortened.
+# A trial is begun if at least this share of its time is left. Its schedule is then shortened.
 _LEAST_SHARE_LEFT = 0.6
 _MOST_STARTUP_TRIALS = 10
 _MOST_FAILURES = 5
-_LONGEST_WAIT = 5.0
+_SCREENING_FINALISTS = 3
+
+
+def search_encoders(context: FoldContext, plan: TreePlan) -> None:
+    """Short trials screen MS²L and the warm-up first, and the full ones start from their best."""
+    if plan.screening_steps and "screening" not in plan.done:
+        spec, study = _screening_spec(context), _screening_study(context)
+        short = {"trial_steps": plan.screening_steps, "most_steps": plan.screening_steps}
+        first = _screening_trials(context)
+        _run_trials(context, plan.model_copy(update=short), spec, study, first, "screening")
+        plan.done.append("screening")
+    study, first = encoder_study(context, plan), _first_trials(context, plan)
+    _run_trials(context, plan, context.spec, study, first, "encoders")
 
 
 def encoder_study(context: FoldContext, plan: TreePlan) -> optuna.Study:
-    known_good = first_trials(context.spec, ENCODER_SETTINGS)
     expected = (plan.ends["encoders"] - context.clock.used) / plan.trial_seconds
-    # Enough trials to vote must finish before any is stopped for being below the median.
-    pruner = optuna.pruners.MedianPruner(n_startup_trials=max(plan.voters, 2))
     startup = min(_MOST_STARTUP_TRIALS, round(expected * context.workers.slots / 4))
-    return context.study(f"{context.name}/encoders", known_good, max(startup, 2), pruner)
-
-
-def search_encoders(
-    context: FoldContext,
-    plan: TreePlan,
-    study: optuna.Study,
-    later: Callable[[], object] | None = None,
-) -> None:
-    """`later` is begun early if workers would otherwise wait long for the last trials."""
-    spec, labels = context.spec, context.labels(context.subsets.val)
-    end = plan.ends["encoders"]
-
-    def judge(member: Member) -> tuple[float, float]:
-        logits = member.trained.scores.logits
-        return float(calibrated_losses(logits, labels).mean()), accuracy(logits, labels)
-
-    def wants_another() -> bool:
-        trials = study.get_trials(deepcopy=False)
-        live = (TrialState.RUNNING, TrialState.COMPLETE, TrialState.PRUNED)
-        begun = sum(trial.state in live for trial in trials)
-        failures = sum("failure" in trial.user_attrs for trial in trials)
-        if not begun:
-            return failures < _MOST_FAILURES
-        in_time = end - context.clock.used >= _LEAST_SHARE_LEFT * plan.trial_seconds
-        return in_time and begun + failures < (spec.encoders.trials or float("inf"))
-
-    def train(trial: optuna.Trial, settings: Settings) -> None:
-        pretraining, job = encoder_jobs(context, plan, settings, first_number(trial))
-        params = settings | {"network.size": plan.size, "steps": job.recipe.steps}
-        run = context.tracker.child("encoder", context.name, f"encoder {trial.number}", params)
-        deadline = context.clock.monotonic_at(end - plan.validation_seconds)
-        run_trial(
-            context, trial, run, job, deadline=deadline, judge=judge, pretraining=pretraining
-        )
-        for best in completed(study)[:1]:
-            context.progress.best("encoder", best.user_attrs["accuracy"], best.values[0])
-
-    def next_trial() -> Callable[[], object] | None:
-        nonlocal later
-        if not wants_another():
-            waiting = end - context.clock.used > _LONGEST_WAIT and not spec.encoders.trials
-            if not (waiting and len(completed(study)) >= plan.voters):
-                return None
-            work, later = later, None
-            return work
-        trial = study.ask()
-        return partial(train, trial, suggest_encoder(trial, spec))
-
-    context.keep_busy(next_trial)
+    # Enough trials to vote must finish before any is stopped for being below the median.
+    pruner = (
+        optuna.pruners.NopPruner()
+        if context.spec.encoders.equal_steps
+        else optuna.pruners.MedianPruner(n_startup_trials=max(plan.voters, 2))
+    )
+    return context.study(f"{context.name}/encoders", [], max(startup, 2), pruner)
 
 
 def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list[Member]:
@@ -93,3 +73,99 @@ def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list
         if failures
         else "This search's networks are no longer in the workspace. Search under another name."
     )
+
+
+def _run_trials(
+    context: FoldContext,
+    plan: TreePlan,
+    spec: Spec,
+    study: optuna.Study,
+    first: list[Settings],
+    stage: str,
+) -> None:
+    labels, end = context.labels(context.subsets.val), plan.ends[stage]
+    guesses, screening = context.guesses(context.subsets.train), stage == "screening"
+    deadline = context.clock.monotonic_at(end - plan.validation_seconds)
+    needed = _LEAST_SHARE_LEFT * plan.trial_seconds
+    if screening or spec.encoders.equal_steps:  # Shortened trials would not compare.
+        deadline, needed = math.inf, plan.trial_steps * plan.step_seconds
+
+    def judge(member: Member) -> tuple[float, float]:
+        logits = member.trained.scores.logits
+        return float(calibrated_losses(logits, labels).mean()), accuracy(logits, labels)
+
+    def wants_another() -> bool:
+        trials = study.get_trials(deepcopy=False)
+        live = (TrialState.RUNNING, TrialState.COMPLETE, TrialState.PRUNED)
+        begun = sum(trial.state in live for trial in trials)
+        failures = sum("failure" in trial.user_attrs for trial in trials)
+        if not begun:
+            return failures < _MOST_FAILURES
+        in_time = end - context.clock.used >= needed or has_interrupted(study)
+        return in_time and begun + failures < (spec.encoders.trials or math.inf)
+
+    def train(trial: optuna.Trial, settings: Settings) -> None:
+        # With one seed, short trials differ in nothing but their settings.
+        seed = 0 if screening else first_number(trial)
+        pretraining, job = encoder_jobs(context, plan, settings, seed)
+        if guesses and settings[SELF_TRAINING]:
+            job = replace(job, train=guesses.subset, target=guesses.target)
+        name = f"{'screening' if screening else 'encoder'} {trial.number}"
+        length = {"steps": job.recipe.steps, "fidelity": "short" if screening else "full"}
+        shown = settings | {"network.size": plan.size} | length
+        run = start_run(context, trial, "encoder", name, shown)
+        run_trial(
+            context, trial, run, job, deadline=deadline, judge=judge, pretraining=pretraining
+        )
+        for best in () if screening else completed(study)[:1]:
+            context.progress.best("encoder", best.user_attrs["accuracy"], best.values[0])
+
+    def next_trial() -> Callable[[], object] | None:
+        if not wants_another():
+            return None
+        trial = ask(study, first)
+        return partial(train, trial, suggest_encoder(trial, spec, unlabelled=bool(guesses)))
+
+    context.keep_busy(next_trial)
+
+
+def _known_good(context: FoldContext) -> list[Settings]:
+    """With and without self-training by turns."""
+    turns = cycle(choices(context.spec.recipe.self_training))
+    return [{SELF_TRAINING: next(turns)} | p for p in first_trials(context.spec, ENCODER_SETTINGS)]
+
+
+def _screening_spec(context: FoldContext) -> Spec:
+    """All but MS²L and the warm-up is as in the first known good trial."""
+    first = next(iter(_known_good(context)), {})
+    return changed(context.spec, {k: v for k, v in first.items() if k not in SCREENED_SETTINGS})
+
+
+def _screening_study(context: FoldContext) -> optuna.Study:
+    startup = len(_screening_trials(context))
+    return context.study(f"{context.name}/screening", [], startup, optuna.pruners.NopPruner())
+
+
+def _screening_trials(context: FoldContext) -> list[Settings]:
+    """The first trial is the plain one. Then every other one has MS²L, in each mode by turns."""
+    modes = choices(context.spec.ms2l.mode)
+    with_ms2l = [mode for mode in modes if mode != "off"] or modes
+    turns = [{"ms2l.mode": one} for mode in with_ms2l for one in (mode, modes[0])]
+    return [*_known_good(context)[:1], *turns]
+
+
+def _first_trials(context: FoldContext, plan: TreePlan) -> list[Settings]:
+    """The known good settings, with what screening has clearly found better; then its best."""
+    known = _known_good(context)
+    screened = completed(_screening_study(context)) if plan.screening_steps else []
+    if not screened:
+        return known
+    plain, val = min(screened, key=lambda trial: trial.number), Validation.of(context)
+    finalists = [plain, *screened[:_SCREENING_FINALISTS]]
+    members = [(trial, member) for trial in finalists if (member := member_of(context, trial))]
+    losses = [
+        calibrated_losses(m.trained.scores.logits[val.places], val.labels) for _, m in members
+    ]
+    if members and (best := clearly_best(losses, val.units)):
+        known = [point | members[best][0].params for point in known]
+    return [*known, *(known[0] | trial.params for trial in screened[:1] if known)]

@@ -1,4 +1,4 @@
-"""What accuracy costs in prediction time and in named splits, on validation data."""
+"""Pareto choice: what accuracy costs in prediction work and in named splits, on validation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,52 +6,78 @@ from dataclasses import replace
 import numpy as np
 
 from search_spaces.attributes import Attributes
-from treesearch.evaluation.calibration import calibrated_losses
-from treesearch.evaluation.metrics import accuracy, some_of
-from treesearch.search.stages.selection import Candidate, calibrated, mean_logits
+from treesearch.evaluation.metrics import accuracy, clip_losses
+from treesearch.model.fusion import log_softmax
+from treesearch.search.candidate import Candidate
+from treesearch.search.team import Team
 from treesearch.workspace.tree_result import FrontPoint
 
+# How sure a clip must be to ask no further. At 0 it asks one voter, and at None all.
+_SURENESS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.998, None)
+# Below this, a small validation set would call a saving free that is not.
+_LEAST_FREE_SURENESS = 0.9
+# Stopping early may add this share to the errors that the voters together are expected to make.
+_ADDED_ERRORS = 0.01
 
-def pareto_choice(
-    options: Sequence[Candidate],
-    best: int,
-    labels: np.ndarray,
-    attributes: Attributes,
-    cost_weight: float,
-) -> tuple[Candidate, list[FrontPoint]]:
-    """The best finalist, cut down as far as `cost_weight` asks, and the front that it is on."""
-    clips, full = some_of(labels), options[best]
 
-    def point(kind: str, cost: float, named: float, logits: np.ndarray) -> FrontPoint:
-        loss = float(calibrated_losses(logits, labels[clips]).mean())
-        right = accuracy(logits, labels[clips])
-        return FrontPoint(kind=kind, cost=cost, named_share=named, accuracy=right, log_loss=loss)
+def cheapest_sound(candidate: Candidate, team: Team, cost_weight: float) -> Candidate:
+    """The candidate that asks least and still answers as all its voters would.
 
-    def tree_point(tree: Candidate) -> FrontPoint:
-        named = attributes.named_share(tree.tree)
-        return point("tree", tree.cost, named, tree.routing(clips).log_probabilities())
+    With a `cost_weight`, it is the one with the least log-loss and priced cost together.
+    """
+    val, ladder = team.val, _ladder(candidate)
+    if cost_weight:
+        points = [_point(option, team, Attributes()) for option in ladder]
+        return ladder[int(np.argmin([p.log_loss + cost_weight * p.cost for p in points]))]
+    full = np.exp(ladder[-1].routing(val.places).log_probabilities())
+    best = full.max(axis=1)
+    for option in ladder[_SURENESS.index(_LEAST_FREE_SURENESS) :]:
+        predicted = option.predicted(option.routing(val.places))
+        if (best - full[np.arange(len(full)), predicted]).sum() <= _ADDED_ERRORS * (
+            1 - best
+        ).sum():
+            return option
+    return ladder[-1]
 
-    counts = range(1, len(full.encoders) + bool(full.nodes))
-    ladder = [full, *(_cut(full, count) for count in counts)]
-    others = [c for other in options if other is not full for c in (other, _cut(other, 1))]
-    trees = [tree_point(tree) for tree in (*ladder, *others)]
-    worth = [p.log_loss + cost_weight * p.cost for p in trees[: len(ladder)]]
-    taken = int(np.argmin(worth)) if cost_weight else 0
-    trees[taken].chosen = True
+
+def front(
+    finalists: Sequence[Candidate], chosen: Candidate, team: Team, attributes: Attributes
+) -> list[FrontPoint]:
+    """The finalists, the chosen one at every sureness, and the voters without a tree."""
+    ladder = _ladder(chosen) if chosen.fusion.method == "vote" else []
+    others = [c for c in (*finalists, *ladder) if c is not chosen]
+    trees = [_point(candidate, team, attributes) for candidate in (chosen, *others)]
+    trees[0].chosen = True
+    distinct: dict[tuple[float, ...], FrontPoint] = {}
     for one in trees:
         one.efficient = not any(_dominates(other, one) for other in trees)
+        distinct.setdefault((one.cost, one.named_share, round(one.log_loss, 6)), one)
+    flat = team.val.ranked(team.voters)[0]
+    costs = np.cumsum([voter.operations for voter in team.voters]) / flat.operations
     flats = [
-        point("flat", count, 0, mean_logits(full.encoders[:count])[clips])
-        for count in range(1, len(full.encoders) + 1)
+        _measured("flat", cost, 0, log_softmax(team.pooled(count)), team.val.labels)
+        for count, cost in enumerate(costs.tolist(), start=1)
     ]
-    return (calibrated(ladder[taken], labels)[0] if taken else full), [*trees, *flats]
+    return [*distinct.values(), *flats]
 
 
-def _cut(candidate: Candidate, encoders: int) -> Candidate:
-    """With fewer voters, no node networks, and no stacker, which was fitted on them all."""
-    fusion = replace(candidate.fusion, method="vote") if candidate.stacker else candidate.fusion
-    fewer = replace(candidate, encoders=candidate.encoders[:encoders], nodes=[])
-    return replace(fewer, fusion=fusion, stacker=None, cross_fitted=None)
+def _ladder(candidate: Candidate) -> list[Candidate]:
+    fusions = (replace(candidate.fusion, sureness=sureness) for sureness in _SURENESS)
+    return [replace(candidate, fusion=fusion) for fusion in fusions]
+
+
+def _point(candidate: Candidate, team: Team, attributes: Attributes) -> FrontPoint:
+    routing = candidate.routing(team.val.places)
+    cost = (routing.asked @ candidate.costs(team.val.ranked(team.voters)[0])).mean()
+    named = attributes.named_share(candidate.tree)
+    return _measured("tree", cost, named, routing.log_probabilities(), team.val.labels)
+
+
+def _measured(
+    kind: str, cost: float, named: float, predicted: np.ndarray, labels: np.ndarray
+) -> FrontPoint:
+    loss, right = clip_losses(predicted, labels).mean(), accuracy(predicted, labels)
+    return FrontPoint(kind=kind, cost=cost, named_share=named, accuracy=right, log_loss=loss)
 
 
 def _dominates(one: FrontPoint, other: FrontPoint) -> bool:

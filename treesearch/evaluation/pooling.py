@@ -1,0 +1,61 @@
+"""One result from the test clips of all folds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.metrics import confusion_matrix, f1_score
+
+from treesearch.evaluation.metrics import recalls
+from treesearch.evaluation.outcomes import BASELINES, CLASSIFIERS, Outcomes
+from treesearch.evaluation.significance import interval, paired_test
+from treesearch.workspace.tree_result import ClassResult, FoldResult, GradedPoint, TreeResult
+
+
+def pooled(
+    folds: list[FoldResult], classes: Sequence[str], val: Outcomes, test: Outcomes, number: int
+) -> TreeResult:
+    predicted = test.predicted[:, 0]
+    recall = recalls(predicted, test.labels)
+    counts = confusion_matrix(test.labels, predicted, labels=range(len(classes)))
+    # Folds that an earlier release finished lack the newer figures.
+    measured = [fold for fold in folds if fold.cost]
+
+    def mean(values: Sequence[float]) -> float:
+        return float(np.average(values, weights=[fold.clips["test"] for fold in measured]))
+
+    own, last = test.summary(), measured[-1] if measured else None
+    figures = (
+        {k: mean([f.test[k] for f in measured]) for k in last.test if k not in own} if last else {}
+    )
+    return TreeResult(
+        number=number,
+        folds=folds,
+        test_clips=len(test.labels),
+        test=own
+        | figures
+        | {
+            "balanced": float(np.mean(list(recall.values()))),
+            "macro_f1": f1_score(test.labels, predicted, average="macro", zero_division=0),
+        },
+        intervals={name: interval(test.correct(name)) for name in CLASSIFIERS},
+        against={
+            name: paired_test(test.correct("fused"), test.correct(name)) for name in BASELINES
+        },
+        val=val.summary(),
+        per_class={
+            name: ClassResult(
+                test_clips=counts[label].sum(),
+                predicted=counts[:, label].sum(),
+                recall=recall.get(label),
+            )
+            for label, name in enumerate(classes)
+        },
+        confusion=counts.tolist(),
+        cost={key: mean([fold.cost[key] for fold in measured]) for key in last.cost}
+        if last
+        else {},
+        graded=[
+            GradedPoint(**{key: mean([getattr(p, key) for p in points]) for key, _ in points[0]})
+            for points in zip(*(fold.graded for fold in measured), strict=True)
+        ],
+    )

@@ -1,0 +1,180 @@
+"""Fits each fold's ridge models in a thread of the driver, while Ray and its workers start."""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from search_spaces.spec import Spec
+from trainables.descriptors import Descriptors
+from trainables.job import Clips, digest
+from trainables.ridge import CROPS, Ridge, RidgeProblem
+from treesearch.evaluation.calibration import calibrated_losses, flat_temperature
+from treesearch.search.preparation import Selection, Subsets
+
+# The exact solution takes rows² memory and rows³ time. A row is one view of one clip.
+_MOST_ROWS = 4000
+_DESIGN_CLIPS, _DESCRIBED_CLIPS = 500, 250
+# Ridge scores lie between 0 and 1. Times this, they are about as sharp as a network's logits.
+_USUAL_SCALE = 12.0
+# Of the unlabelled clips given to a class, this share keeps the label: the surest ones.
+_GUESSED_SHARE = 0.75
+
+
+@dataclass(frozen=True, slots=True)
+class RidgeFit:
+    model: Ridge
+    logits: np.ndarray
+    """Of the validation clips, or for a refit of the test clips."""
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Guesses:
+    """For self-training: a subset with unlabelled clips in it, and a labelling of them."""
+
+    subset: str
+    target: str
+    rows: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RidgeFits:
+    fits: dict[str, RidgeFit]
+    guesses: dict[str, Guesses]
+    """Both by the subset that was learned."""
+    cross_fitted: tuple[np.ndarray, np.ndarray]
+    """Logits of training clips, each from a fit without its subject, and their labels."""
+    mirrored: bool
+    """Whether learning each clip's mirror image helped."""
+
+
+class RidgeFitter:
+    def __init__(
+        self,
+        clips: Clips,
+        selection: Selection,
+        subsets: Sequence[Subsets],
+        spec: Spec,
+        fit_on_all: bool,
+    ) -> None:
+        self.folds: list[Future[RidgeFits]] = [Future() for _ in subsets]
+        self._selection, self._subsets, self._fit_on_all = selection, subsets, fit_on_all
+        self._swapped, self._classes = spec.recipe.swap_people, len(selection.classes)
+        # A daemon, since an interrupted search must not wait for it.
+        threading.Thread(target=self._fit_all, args=(clips,), name="ridge", daemon=True).start()
+
+    def wait(self, seconds: float) -> None:
+        wait(self.folds, seconds)
+
+    def with_guesses(self, clips: Clips) -> Clips:
+        """The workers get the clips once, so any guesses must be in them from the start."""
+        if (clips.labels >= 0).all():
+            return clips
+        guesses = [own for fold in self.folds for own in fold.result().guesses.values()]
+        return replace(
+            clips,
+            subsets=clips.subsets | {own.subset: own.rows for own in guesses},
+            targets=clips.targets | {own.target: own.labels for own in guesses},
+        )
+
+    def _fit_all(self, clips: Clips) -> None:
+        for number, future in enumerate(self.folds):
+            try:
+                future.set_result(self._fit(clips, number))
+            except BaseException as error:
+                future.set_exception(error)
+
+    def _fit(self, clips: Clips, number: int) -> RidgeFits:
+        began, names, selection = time.monotonic(), self._subsets[number], self._selection
+        keypoints, labels, groups = (
+            torch.from_numpy(clips.keypoints),
+            clips.labels,
+            selection.groups,
+        )
+        descriptors, mirrored = self._design(clips, names)
+
+        def problem_of(subset: str) -> tuple[np.ndarray, RidgeProblem]:
+            rows = _capped(clips.subsets[subset], labels, _MOST_ROWS)
+            views = min(max(_MOST_ROWS // len(rows), 1), len(CROPS))
+            return rows, RidgeProblem(descriptors, keypoints[rows], views, mirrored, self._swapped)
+
+        rows, problem = problem_of(names.train_and_val)
+        scores = _USUAL_SCALE * problem.left_out(labels[rows], self._classes, _units(groups[rows]))
+        sharpness = 1 / flat_temperature(scores, labels[rows])
+        trained, scale = np.isin(rows, clips.subsets[names.train]), _USUAL_SCALE * sharpness
+        models = {
+            names.train: problem.fitted(np.where(trained, labels[rows], -1), self._classes, scale),
+            names.train_and_val: problem.fitted(labels[rows], self._classes, scale),
+        }
+        seconds = (time.monotonic() - began) / len(models)
+        if self._fit_on_all and number == len(self.folds) - 1:
+            everything, problem = problem_of(names.everything)
+            models[names.everything] = problem.fitted(labels[everything], self._classes, scale)
+        del problem
+
+        fits, guesses = {}, {}
+        for name, model in models.items():
+            refit = name != names.train
+            scored = clips.subsets[names.test if refit else names.val]
+            fits[name] = RidgeFit(model, model.logits(keypoints, scored), seconds)
+            free = (selection.unlabelled_in_refit if refit else selection.unlabelled)[number]
+            if len(free := np.searchsorted(selection.rows, free)):
+                guesses[name] = _guesses(clips, name, free, model.logits(keypoints, free))
+        cross_fitted = sharpness * scores[trained], labels[rows[trained]]
+        return RidgeFits(fits=fits, guesses=guesses, cross_fitted=cross_fitted, mirrored=mirrored)
+
+    def _design(self, clips: Clips, names: Subsets) -> tuple[Descriptors, bool]:
+        """The descriptors, and whether mirror images are learned, as left-out subjects favour.
+
+        Facing forward helps where cameras move about, and hides a heading that tells the class.
+        Mirroring helps where people differ in handedness, and harms where a class names a side.
+        """
+        keypoints = torch.from_numpy(clips.keypoints)
+        described = _capped(clips.subsets[names.pretraining], clips.labels, _DESCRIBED_CLIPS)
+        rows = _capped(clips.subsets[names.train_and_val], clips.labels, _DESIGN_CLIPS)
+        labels, units = clips.labels[rows], _units(self._selection.groups[rows])
+
+        def loss(descriptors: Descriptors, mirrored: bool) -> float:
+            problem = RidgeProblem(descriptors, keypoints[rows], 2, mirrored, self._swapped)
+            scores = _USUAL_SCALE * problem.left_out(labels, self._classes, units)
+            return float(calibrated_losses(scores, labels).mean())
+
+        facings = (True, False) if clips.skeleton.dimensions == 3 else (False,)
+        options = [Descriptors.fitted(clips.skeleton, keypoints[described], f) for f in facings]
+        losses = [loss(descriptors, mirrored=False) for descriptors in options]
+        best = options[int(np.argmin(losses))]
+        return best, loss(best, mirrored=True) < min(losses)
+
+
+def _units(groups: np.ndarray) -> np.ndarray:
+    """What is left out together. Of fewer than three subjects, single clips are."""
+    return groups if len(np.unique(groups)) > 2 else np.arange(len(groups))
+
+
+def _capped(rows: np.ndarray, labels: np.ndarray, most: int) -> np.ndarray:
+    """About `most` rows, spread evenly, taken from the commonest classes first."""
+    classes = [rows[labels[rows] == label] for label in np.unique(labels[rows])]
+    sizes = np.array([len(own) for own in classes])
+    caps = np.arange(1, min(sizes.max(), most) + 1)
+    cap = max(2, (np.minimum(sizes, caps[:, None]).sum(axis=1) <= most).sum())
+    kept = (own[np.arange(min(cap, len(own))) * len(own) // min(cap, len(own))] for own in classes)
+    return np.sort(np.concatenate(list(kept)))
+
+
+def _guesses(clips: Clips, subset: str, unlabelled: np.ndarray, logits: np.ndarray) -> Guesses:
+    guessed, labels = logits.argmax(axis=1), clips.labels.copy()
+    second, first = np.sort(logits, axis=1)[:, -2:].T
+    surest_first = np.argsort(second - first, kind="stable")
+    for label in np.unique(guessed):
+        own = surest_first[guessed[surest_first] == label]
+        labels[unlabelled[own[: math.ceil(_GUESSED_SHARE * len(own))]]] = label
+    rows = np.union1d(clips.subsets[subset], unlabelled[labels[unlabelled] >= 0])
+    target = digest(subset, rows.tolist(), labels[rows].tolist())
+    return Guesses(digest(target, "subset"), target, rows, labels)
