@@ -52,7 +52,7 @@ class CheckedModel:
         objections = iter(self._objections([c for c in clips if not isinstance(c, str)]))
         checked = [c if isinstance(c, str) else next(objections) or c for c in clips]
         kept = [clip for clip in checked if not isinstance(clip, str)]
-        found = iter(self.model.predict(kept, *filter(None, [accuracy])) if kept else ())
+        found = iter(self.model.predict(kept, accuracy) if kept else ())
         return [clip if isinstance(clip, str) else next(found) for clip in checked]
 
     def _objections(self, clips: Sequence[np.ndarray]) -> list[str]:

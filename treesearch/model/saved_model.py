@@ -57,7 +57,7 @@ class SavedModel(ABC):
     ) -> Iterator[NamedPrediction]:
         """One prediction for each `unit`, without holding all the clips in memory."""
         for batch in batches(clips):
-            found = self.predict([clip.keypoints for clip in batch], *filter(None, [accuracy]))
+            found = self.predict([clip.keypoints for clip in batch], accuracy)
             yield from map(NamedPrediction, (clip.name for clip in batch), found)
 
 
