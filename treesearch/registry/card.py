@@ -25,13 +25,13 @@ def model_card(record: SearchRecord, result: Result, layout: Layout) -> str:
     return "\n".join(
         [
             f"{result.subject(record.classes)}, from result {result.number} of the search "
-            f"{as_markdown(record.name)}. Its report is report.html, among the model's artifacts.",
+            f"{as_markdown(record.name)}.",
             "",
             "## Data",
             f"- Dataset: {as_markdown(record.dataset)}, fingerprint {record.fingerprint[:12]}",
             f"- Protocol: {as_markdown(record.protocol)}. {as_markdown(record.note)}",
             f"- Classes: {_listed(record.classes)}",
-            f"- Input: float32 (clips, frames, people, {len(layout.joints)}, {len(layout.axes)}) "
+            f"- Input: clips of (frames, people, {len(layout.joints)}, {len(layout.axes)}) "
             f"in the layout {as_markdown(layout.name)}, in any unit",
             "",
             "## Accuracy",

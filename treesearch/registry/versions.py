@@ -12,6 +12,7 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 from treesearch.registry.card import CARD, model_summary
 from treesearch.tracking.client import explained, if_present, open_client
+from treesearch.tracking.events import DESCRIPTION_TAG
 from treesearch.workspace import Workspace
 from treesearch.workspace.record import SearchRecord
 from treesearch.workspace.result import Result
@@ -29,7 +30,9 @@ def register(
     run = client.get_run(str(record.run_id)).info
     name, step = f"{model} from {record.name}".replace(".", "-"), result.number - 1
     params = {"search": record.name, "result": str(result.number), "protocol": record.protocol}
-    logged = client.create_logged_model(run.experiment_id, name, run.run_id, params=params)
+    card = (package / CARD).read_text(encoding="utf-8")
+    about = {DESCRIPTION_TAG: card}
+    logged = client.create_logged_model(run.experiment_id, name, run.run_id, about, params)
     client.log_model_artifacts(logged.model_id, str(package))
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run.run_id, [LoggedModelOutput(logged.model_id, step)])
@@ -42,13 +45,14 @@ def register(
     registered = registered_model(client, model) or client.create_registered_model(model)
     if not registered.description:
         client.update_registered_model(model, model_summary(record, result))
+    files = f"#/experiments/{run.experiment_id}/models/{logged.model_id}/artifacts"
     # Given the model's own URI, MLflow would look for it in the current folder's database.
     version = client.create_model_version(
         model,
         logged.artifact_location,
         run.run_id,
         tags,
-        description=(package / CARD).read_text(encoding="utf-8"),
+        description=f"[This version's files, with its own report.html]({files})\n\n{card}",
         model_id=logged.model_id,
     )
     # Without this tag, the UI calls the logged model "Not registered".

@@ -22,13 +22,13 @@ _TREE_COLUMNS = (
     "metrics.val/weakest_node_accuracy",
     "tags.weakest_node",
 )
-_PLOTTED = {
-    "MS²L's loss weights": ("ms2l.motion_weight", "ms2l.jigsaw_weight", "ms2l.contrastive_weight"),
-    "The IAM's warm-up": ("iam.frozen_share", "iam.ramp_share", "iam.rate_factor"),
-}
+_PLOTTED = (
+    ("ms2l.motion_weight", "ms2l.jigsaw_weight", "ms2l.contrastive_weight"),
+    ("iam.frozen_share", "iam.ramp_share", "iam.rate_factor"),
+)
 _ABOUT = (
-    "One run for each search, with its trials and trees as children. Views has a leaderboard. "
-    "Choose by the val/ figures, since choosing by test/ figures inflates them."
+    "Choose by the val/ figures: choosing by test/ figures inflates them. "
+    "Views, above, has a leaderboard, and each search's trials and trees."
 )
 
 
@@ -54,14 +54,13 @@ def search_views(name: str, run_id: str) -> dict[str, str]:
         {
             "uuid": f"plot-{number}",
             "type": "PARALLEL",
-            "displayName": title,
             "metricSectionId": "settings",
             "selectedParams": params,
             "selectedMetrics": [_LOSS],
         }
-        for number, (title, params) in enumerate(_PLOTTED.items())
+        for number, params in enumerate(_PLOTTED)
     ]
-    section = {"uuid": "settings", "name": "Settings", "display": True, "columns": 2}
+    section = {"uuid": "settings", "name": "Settings", "display": True, "columns": 1}
     plots = {"compareRunCharts": charts, "compareRunSections": [section]}
     plots |= {"runsHiddenMode": "SHOW_ALL", "isAccordionReordered": True}
     trials = [*_SCORES, "tags.outcome", "params.ms2l.mode", "params.iam.mode"]
@@ -83,11 +82,15 @@ def search_links(experiment: str, run_id: str) -> str:
 
 def _view(key: str, name: str, query: str, columns: Sequence[str], **more: Any) -> dict[str, str]:
     """Sorted by a metric, the UI lists the runs that match, and not their parents."""
+    shown = list(map(_column, columns))
     state = {
         "searchFilter": query,
         "orderByKey": _column(f"metrics.{_LOSS}"),
         "orderByAsc": True,
-        "selectedColumns": [_column(column) for column in columns],
+        "selectedColumns": shown,
+        "columnOrder": shown,
+        # Wide enough for their headings.
+        "columnWidths": {column: 8 * len(column) - 30 for column in shown},
     }
     saved = {"name": name, "createdAt": 0, "state": json.dumps(state | more)}
     return {_VIEW_TAG + key: json.dumps(saved)}

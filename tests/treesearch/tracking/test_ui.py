@@ -30,7 +30,7 @@ def test_the_report_shows_inside_the_ui(workspace, searched):
         assert page.get_by_role("link", name="first: encoder 0").count() == 0
         page.get_by_role("link", name="first", exact=True).click()
         page.get_by_role("link", name="Plot its trials").wait_for()
-        assert page.get_by_role("link", name="Traces").count() == 0
+        assert page.get_by_role("link", name="Model registry").count() == 1
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("report.html").first.click()
         report = page.frame_locator("iframe")
