@@ -8,31 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import Array, Map
 
 from treesearch.data.cleaning.raw_clips import LayoutMismatch, clean_clip, frames_first
 from treesearch.errors import UserError
 from treesearch.model.answers import Prediction
 from treesearch.model.checked_model import CheckedModel, cleaned_or_reason
-
-_COLUMNS: dict[str, Any] = {
-    "label": DataType.string,
-    "probability": DataType.double,
-    "path": DataType.string,
-    "probabilities": Map(DataType.double),
-    "cost": DataType.double,
-    "answer": Array(DataType.string),
-    "reason": DataType.string,
-}
-# An input schema would hold callers to one type of number and one count of axes, and bar lists.
-SIGNATURE = ModelSignature(
-    outputs=Schema([ColSpec(kind, name, required=False) for name, kind in _COLUMNS.items()]),
-    params=ParamSchema(
-        [ParamSpec("accuracy", "double", None), ParamSpec("check", "boolean", True)]
-    ),
-)
+from treesearch.model.signature import COLUMNS
 
 
 class ServedTree:
@@ -50,7 +31,7 @@ class ServedTree:
             found = checked.predict(self._cleaned(model_input), params.get("accuracy"))
         except UserError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        table = pd.DataFrame(map(_row, found), columns=list(_COLUMNS), dtype=object)
+        table = pd.DataFrame(map(_row, found), columns=list(COLUMNS), dtype=object)
         # A column with gaps keeps them as None, because JSON has no NaN.
         whole = table.columns[table.notna().all()]
         return table.assign(**table[whole].infer_objects())
@@ -89,7 +70,7 @@ def _each_clip(given: Any) -> Iterator[np.ndarray]:
 
 def _row(found: Prediction | str) -> list[Any]:
     if isinstance(found, str):
-        return [*[None] * (len(_COLUMNS) - 1), found]
+        return [*[None] * (len(COLUMNS) - 1), found]
     given = (found.label, found.probability, found.explanation, found.probabilities)
     return [*given, found.cost, found.answer, None]
 

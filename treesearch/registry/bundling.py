@@ -5,12 +5,11 @@ installed treesearch of another release, or the code of another model that was l
 """
 
 import ast
+import hashlib
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
-
-from trainables.job import digest
 
 _OWN_PACKAGES = ("treesearch", "trainables", "search_spaces")
 
@@ -27,7 +26,7 @@ def bundle_code(entry: str, folder: Path, packages: Sequence[str] = _OWN_PACKAGE
             files[module] = path
             waiting += _Imports(module, path, packages, "bundle").needed
     sources = {module: path.read_text(encoding="utf-8") for module, path in sorted(files.items())}
-    bundle = folder / f"treesearch_model_{digest(sources)[:12]}"
+    bundle = folder / f"treesearch_model_{hashlib.sha256(repr(sources).encode()).hexdigest()[:12]}"
     for module, path in files.items():
         place = bundle.joinpath(*module.split("."))
         copy = place / path.name if path.stem == "__init__" else place.with_suffix(".py")

@@ -22,6 +22,7 @@ def model_summary(record: SearchRecord, result: Result) -> str:
 
 
 def model_card(record: SearchRecord, result: Result, layout: Layout) -> str:
+    backbone = str(record.spec.get("network.backbone", ""))
     return "\n".join(
         [
             f"{result.subject(record.classes)}, from result {result.number} of the search "
@@ -33,6 +34,7 @@ def model_card(record: SearchRecord, result: Result, layout: Layout) -> str:
             f"- Classes: {_listed(record.classes)}",
             f"- Input: clips of (frames, people, {len(layout.joints)}, {len(layout.axes)}) "
             f"in the layout {as_markdown(layout.name)}, in any unit",
+            *([f"- {_own_backbone(backbone)}"] if ":" in backbone else []),
             "",
             "## Accuracy",
             as_table(result.table()),
@@ -44,6 +46,13 @@ def model_card(record: SearchRecord, result: Result, layout: Layout) -> str:
             "- Other cameras, pose trackers and groups of people are untested.",
             *(f"- {limit}" for limit in result.limits()),
         ]
+    )
+
+
+def _own_backbone(backbone: str) -> str:
+    return (
+        f"Backbone: {as_markdown(backbone)}. Its code is not in the model. Install it, and name "
+        "it in the variable TREESEARCH_BACKBONES."
     )
 
 

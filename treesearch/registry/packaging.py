@@ -9,7 +9,7 @@ import mlflow.pyfunc
 import numpy as np
 
 from treesearch.data.layout import Layout
-from treesearch.model.pyfunc import SIGNATURE
+from treesearch.model.signature import SIGNATURE
 from treesearch.registry.bundling import bundle_code
 from treesearch.registry.card import CARD
 

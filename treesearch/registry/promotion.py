@@ -1,30 +1,14 @@
-"""Registers a search's tree, and moves an alias only for the better."""
+"""`promote` and `rollback`. They load MLflow late, so that the package's check starts first."""
 
-import json
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-
 from treesearch.errors import UserError
-from treesearch.model.model_folder import read_layout
-from treesearch.registry.card import model_card
-from treesearch.registry.packaging import write_package
-from treesearch.registry.reproduction import check_reproduces
-from treesearch.registry.versions import register, registered_model, versions_of
-from treesearch.tracking.client import explained, known_models, open_client
-from treesearch.tracking.delivery import catch_up
+from treesearch.registry.reproduction import Reproduction
 from treesearch.workspace import Workspace, checked_name
-from treesearch.workspace.record import SearchRecord
-from treesearch.workspace.result import Result
-from treesearch.workspace.search_folder import REPORT, SearchFolder
+from treesearch.workspace.search_folder import SearchFolder
 
 _ALIAS = re.compile(r"(?!latest$|v\d+$)[\w-]{1,100}", re.ASCII | re.IGNORECASE)
 
@@ -43,64 +27,28 @@ def promote(
     log-loss on the same clips.
     """
     _check_names(model, alias)
-    folder = SearchFolder(Workspace.locate(workspace), search)
-    home, (record, result) = folder.workspace, folder.finished()
-    home.check_writable()
-    catch_up(folder, record)
-    client, _ = open_client(home)
-    tags = _version_tags(record, result)
-    with FileLock(home.tracking / "registry.lock"), explained(home):
-        registered = registered_model(client, model)
-        holder = _holder(client, registered, alias)
-        if holder and tags.items() <= holder.tags.items():
-            return _described(holder, alias, home)
-        if holder and not force:
-            _check_no_worse(tags, holder, alias)
-        with _checked_package(folder, record, result) as package:
-            version = register(client, model, package, record, result, tags)
-        earlier = [
-            *_earlier_holders(registered, alias),
-            *([int(holder.version)] if holder else []),
-        ]
-        _move(client, version, alias, earlier)
-    if home.tracking_uri != Workspace.locate(workspace).of("model", model).tracking_uri:
-        home.remember("model", model, tracking_uri=home.tracking_uri)
-    return _described(version, alias, home)
+    home = Workspace.locate(workspace)
+    folder = SearchFolder(home, search)
+    folder.workspace.check_writable()
+    with closing(Reproduction()) as reproduction:
+        from treesearch.registry.aliases import move_to_search
+
+        promoted = move_to_search(folder, model, alias, force, reproduction)
+    if (uri := folder.workspace.tracking_uri) != home.of("model", model).tracking_uri:
+        home.remember("model", model, tracking_uri=uri)
+    return promoted
 
 
 def rollback(
     model: str, *, alias: str = "champion", workspace: str | Path | None = None
 ) -> dict[str, Any]:
     """Give `alias` back to the version that held it before."""
+    from treesearch.registry.aliases import move_back
+
     _check_names(model, alias)
     home = Workspace.locate(workspace).of("model", model)
     home.check_writable()
-    client, _ = open_client(home)
-    with FileLock(home.tracking / "registry.lock"), explained(home):
-        registered = registered_model(client, model)
-        if registered is None:
-            raise UserError(f"There is no registered model {model!r}. {known_models(client)}")
-        versions = {int(v.version): v for v in versions_of(client, model)}
-        earlier = [number for number in _earlier_holders(registered, alias) if number in versions]
-        if not earlier:
-            raise UserError(f"No earlier version of {model} has held the alias {alias}.")
-        version = versions[earlier.pop()]
-        _move(client, version, alias, earlier)
-    return _described(version, alias, home)
-
-
-@contextmanager
-def _checked_package(folder: SearchFolder, record: SearchRecord, result: Result) -> Iterator[Path]:
-    """The model with its card, and its own report: the search's changes if it is extended."""
-    results = folder.results(result.number)
-    layout = read_layout(results / "model")
-    with tempfile.TemporaryDirectory() as scratch:
-        package = Path(scratch) / "package"
-        write_package(results / "model", layout, model_card(record, result, layout), package)
-        check_reproduces(package, results / "sample.npz", Path(scratch))
-        if (results / REPORT).is_file():
-            shutil.copyfile(results / REPORT, package / REPORT)
-        yield package
+    return move_back(home, model, alias)
 
 
 def _check_names(model: str, alias: str) -> None:
@@ -109,70 +57,3 @@ def _check_names(model: str, alias: str) -> None:
         raise UserError(
             f"--alias {alias!r}: use letters, digits, '_' and '-', but not `latest` or `v1`."
         )
-
-
-def _version_tags(record: SearchRecord, result: Result) -> dict[str, str]:
-    """The validation figures come from the predictions stored before any refit."""
-    return {
-        "search": record.name,
-        "dataset": record.dataset,
-        "protocol": record.protocol,
-        "fingerprint": record.fingerprint,
-        "split": record.split_digest,
-        "times_tested": str(result.number),
-        "val_log_loss": repr(result.val["fused_log_loss"]),
-        "val_accuracy": repr(result.val["fused"]),
-        "test_accuracy": repr(result.test["fused"]),
-    }
-
-
-def _check_no_worse(candidate: dict[str, str], holder: ModelVersion, alias: str) -> None:
-    if any(holder.tags.get(key) != candidate[key] for key in ("fingerprint", "split")):
-        reason = "was validated on other data or another split, so the two cannot be compared"
-    elif float(candidate["val_log_loss"]) > float(holder.tags["val_log_loss"]):
-        reason = "has the lower validation log-loss"
-    else:
-        return
-    raise UserError(
-        f"Version {holder.version}, which holds {holder.name}@{alias}, {reason}.\n"
-        f"  holder:    {_standing(holder.tags)}\n"
-        f"  candidate: {_standing(candidate)}\n"
-        "Nothing was registered. Use --force to promote it all the same, or another --alias."
-    )
-
-
-def _standing(tags: dict[str, str]) -> str:
-    if "val_log_loss" not in tags:
-        return "not registered by treesearch"
-    return (
-        f"search {tags['search']}, {tags['dataset']} ({tags['fingerprint'][:12]}), "
-        f"{tags['protocol']}, validation log-loss {float(tags['val_log_loss']):.4f}, "
-        f"accuracy {float(tags['val_accuracy']):.1%}"
-    )
-
-
-def _holder(
-    client: MlflowClient, registered: RegisteredModel | None, alias: str
-) -> ModelVersion | None:
-    if registered is None or alias not in registered.aliases:
-        return None
-    return client.get_model_version_by_alias(registered.name, alias)
-
-
-def _earlier_holders(registered: RegisteredModel | None, alias: str) -> list[int]:
-    return json.loads(registered.tags.get(f"earlier.{alias}", "[]")) if registered else []
-
-
-def _move(client: MlflowClient, version: ModelVersion, alias: str, earlier: list[int]) -> None:
-    client.set_registered_model_tag(version.name, f"earlier.{alias}", json.dumps(earlier))
-    client.set_registered_model_alias(version.name, alias, version.version)
-
-
-def _described(version: ModelVersion, alias: str, home: Workspace) -> dict[str, Any]:
-    return {
-        "model_uri": f"models:/{version.name}@{alias}",
-        "version": int(version.version),
-        "search": version.tags.get("search"),
-        "run_id": version.run_id,
-        "tracking_uri": home.shown_tracking_uri,
-    }

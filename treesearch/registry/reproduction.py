@@ -1,7 +1,9 @@
 """A few clips with what the search predicted for them, to check a packaged model against."""
 
+import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +17,14 @@ _MOST_FRAMES = 20_000
 _TOLERANCE = 0.02
 # It runs apart from treesearch, as a user's own program would.
 _PROGRAM = """
-import sys
+import gc, json, os, sys
+gc.disable()
 import mlflow.pyfunc
 import numpy as np
+import torch
 
-package, sample, answers = sys.argv[1:]
+package, sample, answers, current_folder = json.load(sys.stdin)
+sys.path.append(current_folder)  # A user's backbone may be there.
 saved = np.load(sample)
 clips = np.empty(len(saved["labels"]), object)
 for number in range(len(clips)):
@@ -27,6 +32,7 @@ for number in range(len(clips)):
 # Unchecked, since the search labelled even a clip that is unlike its training clips.
 table = mlflow.pyfunc.load_model(package).predict(clips, params={"check": False})
 np.savez(answers, labels=table["label"].to_numpy(str), confidence=table["probability"].to_numpy())
+os._exit(0)  # Unloading the libraries takes half a second.
 """
 
 
@@ -40,14 +46,36 @@ def save_sample(
     np.savez(path, allow_pickle=False, labels=labels[kept], confidence=confidence[kept], **clips)
 
 
-def check_reproduces(package: Path, sample: Path, scratch: Path) -> None:
-    """Load the package in a new process, and refuse it unless it predicts as the search did."""
-    answers = scratch / "answers.npz"
-    command = [sys.executable, "-B", "-c", _PROGRAM, *map(str, (package, sample, answers))]
-    run = subprocess.run(command, capture_output=True, text=True, cwd=scratch, check=False)
-    if run.returncode:
-        cause = run.stderr.strip().rpartition("\n")[2]
-        raise UserError(f"The model does not load, so nothing was registered. {cause}")
+class Reproduction:
+    """A new process, which loads its libraries while the package is still being written."""
+
+    def __init__(self) -> None:
+        self._scratch = tempfile.TemporaryDirectory()
+        self._process = subprocess.Popen(
+            [sys.executable, "-B", "-c", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            cwd=self._scratch.name,
+        )
+
+    def check(self, package: Path, sample: Path) -> None:
+        """Refuse the package unless it loads, and predicts as the search did."""
+        answers = Path(self._scratch.name) / "answers.npz"
+        paths = json.dumps(list(map(str, (package, sample, answers, Path.cwd()))))
+        output, _ = self._process.communicate(paths)
+        if self._process.returncode:
+            cause = output.strip().rpartition("\n")[2]
+            raise UserError(f"The model does not load, so nothing was registered. {cause}")
+        _check_same(sample, answers)
+
+    def close(self) -> None:
+        with self._scratch, self._process:
+            self._process.kill()
+
+
+def _check_same(sample: Path, answers: Path) -> None:
     with np.load(sample) as recorded, np.load(answers) as found:
         close = np.abs(recorded["confidence"] - found["confidence"]) <= _TOLERANCE
         near_tie = recorded["confidence"] <= 0.5 + _TOLERANCE

@@ -24,7 +24,7 @@ def test_the_report_shows_inside_the_ui(workspace, searched):
         page.set_default_timeout(90_000)
         page.on("dialog", dialogs.append)
         page.goto(url)
-        expect(page.get_by_role("columnheader", name="test/accuracy")).to_be_visible(
+        expect(page.get_by_role("columnheader", name="test/accuracy").first).to_be_visible(
             timeout=90_000
         )
         assert page.get_by_role("link", name="first: encoder 0").count() == 0
