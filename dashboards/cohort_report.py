@@ -23,7 +23,7 @@ _LISTED_PARTS = 8
 def render_cohort(search: Facts, result: Facts) -> str:
     # A result of format version 1 has an edge figure whatever its networks' AUC.
     carrying = any(node["above_chance"] for node in result["nodes"])
-    edges, bones = result["edges"] if carrying else None, result["bones"]
+    edges = result["edges"] if carrying else None
     return page(
         "cohort.html.jinja",
         search=search,
@@ -31,7 +31,7 @@ def render_cohort(search: Facts, result: Facts) -> str:
         counted=counted,
         curves=_curves(result, result),
         external_curves=result["external"] and _curves(result["external"], result),
-        bone_image=bones and data_uri(_bone_figure(bones)),
+        bones=[own | {"image": data_uri(_bone_figure(own))} for own in result["bones"]],
         edge_image=edges and data_uri(_edge_figure(edges)),
         edges=edges and _edge_names(edges),
     )
@@ -82,7 +82,7 @@ def _bone_figure(bones: Facts) -> Figure:
     lines = [places[list(bone)] for bone in bones["bones"]]
     body.add_collection(LineCollection(lines, colors=GREY, linewidths=9, capstyle="round"))
     coloured = LineCollection(lines, array=shares, cmap="Blues", linewidths=7.5, capstyle="round")
-    coloured.set_clim(0, shares.max())
+    coloured.set_clim(0, max(shares.max(), 0.01))
     body.add_collection(coloured)
     body.autoscale()
     body.set_aspect("equal")

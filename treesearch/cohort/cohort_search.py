@@ -12,14 +12,15 @@ from treesearch.cohort.assessment import assess
 from treesearch.cohort.carried import Carried
 from treesearch.cohort.confounds import covariates, measured_confounds, unused_columns
 from treesearch.cohort.cross_fitting import CrossFittedNode
-from treesearch.cohort.explanation import bone_figure, edge_figure
+from treesearch.cohort.explanation import edge_figure, exchange_figure, weights_figure
 from treesearch.cohort.final_model import save_model
 from treesearch.cohort.findings import Findings
 from treesearch.cohort.folds import EXTERNAL
-from treesearch.cohort.linear_nodes import KINEMATICS, kinematics_node
+from treesearch.cohort.kinematics_node import KINEMATICS, kinematics_node
 from treesearch.cohort.network_nodes import MOVEMENT, NetworkNodes, NodeKey
 from treesearch.cohort.outer_fold import OuterFold
 from treesearch.cohort.participants import Cohort
+from treesearch.cohort.ridge_node import RIDGE, ridge_nodes
 from treesearch.cohort.schedule import NetworkWork, migrated, voter_settings
 from treesearch.cohort.subgroups import subgroups
 from treesearch.cohort.windowing import has_kinematics, read_windows, window_quotas
@@ -42,14 +43,15 @@ from treesearch.workspace.result import Result
 
 # A training that kept this share of its steps is not worth a remark.
 _NEARLY_ALL = 0.8
+_BY_BONE = {KINEMATICS: weights_figure, RIDGE: exchange_figure}
 
 
 class CohortSearch:
     def __init__(self, dataset: Dataset, spec: Spec, workspace: Workspace) -> None:
         self.dataset, wanted = dataset, spec.study
         self._cohort = cohort = Cohort.of(dataset, spec)
-        self._has_kinematics = has_kinematics(cohort, wanted)
-        if not wanted.networks and not self._has_kinematics:
+        self._has_linear_nodes = spec.encoders.ridge or has_kinematics(cohort, wanted)
+        if not wanted.networks and not self._has_linear_nodes:
             raise UserError(
                 "study.networks: no node is left to learn the outcome. Set it to true."
             )
@@ -104,12 +106,15 @@ class CohortSearch:
 
     def run(self, context: Context, record: SearchRecord, results: Path) -> None:
         cohort = self._cohort
+        context.progress.stage("1/3 linear nodes")
+        linear = self._linear_nodes()
         plan = self._ran = record.plan = migrated(record.plan) or self._plan(context, record)
-        context.progress.stage("1/2 networks" if plan.voters else "1/2 kinematics")
+        if plan.voters:
+            context.progress.stage("2/3 networks")
         networks = self._networks.train(context, plan)
-        nodes, *shuffled = (self._nodes(networks, n) for n in range(len(self._endpoints)))
+        nodes, *shuffled = (_in_order(networks | linear, n) for n in range(len(self._endpoints)))
 
-        context.progress.stage("2/2 nodes, scenes and fusion in each fold")
+        context.progress.stage("3/3 nodes, scenes and fusion in each fold")
         last = OuterFold(
             number=EXTERNAL,
             cohort=cohort,
@@ -173,7 +178,7 @@ class CohortSearch:
             if merits
             else None,
             nodes=findings.nodes,
-            bones=bone_figure(last, KINEMATICS) if KINEMATICS in carrying else None,
+            bones=[explain(last, name) for name, explain in _BY_BONE.items() if name in carrying],
             edges=edge_figure(last, MOVEMENT, body) if MOVEMENT in carrying else None,
             test={
                 "hard": None,
@@ -228,22 +233,21 @@ class CohortSearch:
             raise UserError(f"The network {size} does not fit a worker. Lower its batch_size.")
         work = self._work(context, step_seconds)
         plan = work.plan(context.clock.used, record.budget - CLOSING_SECONDS)
-        if not plan.voters and not self._has_kinematics:
+        if not plan.voters and not self._has_linear_nodes:
             raise UserError(
                 f"The budget is too small for this study's {work.trainings(1)} networks. Give "
                 f"--budget {work.budget_needed(context.clock.used)} or more."
             )
         return plan
 
-    def _nodes(
-        self, networks: dict[NodeKey, CrossFittedNode], shuffle: int
-    ) -> dict[str, CrossFittedNode]:
-        """The nodes of the outcome as it is in that shuffle, and then all the others."""
-        nodes = {MOVEMENT: networks[MOVEMENT, shuffle]} if (MOVEMENT, shuffle) in networks else {}
-        if self._has_kinematics:
-            endpoint = self._endpoints[shuffle]
-            nodes[KINEMATICS] = kinematics_node(self._cohort, self._windows, endpoint)
-        return nodes | {name: node for (name, _), node in networks.items() if name != MOVEMENT}
+    def _linear_nodes(self) -> dict[NodeKey, CrossFittedNode]:
+        cohort, windows, endpoints = self._cohort, self._windows, self._endpoints
+        nodes: dict[str, list[CrossFittedNode]] = {}
+        if windows.kinematics is not None:
+            nodes[KINEMATICS] = [kinematics_node(cohort, windows, own) for own in endpoints]
+        if self._spec.encoders.ridge:
+            nodes[RIDGE] = ridge_nodes(cohort, windows, endpoints)
+        return {(name, n): node for name, each in nodes.items() for n, node in enumerate(each)}
 
     def _shortfalls(self, context: Context, plan: Plan) -> list[str]:
         """Where the budget bought less than the spec asks for."""
@@ -257,8 +261,8 @@ class CohortSearch:
         elif self._spec.study.networks:
             needed = self._work(context, plan.step_seconds).budget_needed(context.clock.used)
             said.append(
-                "The budget was too small to train networks on these workers, so the outcome is "
-                f"learned from kinematics alone. A budget of {needed} would add them."
+                "The budget was too small to train networks on these workers, so only the "
+                f"linear nodes learned the outcome. A budget of {needed} would add them."
             )
         if assessment.trials < assessment.wanted_trials:
             said.append(
@@ -266,3 +270,9 @@ class CohortSearch:
                 f"{assessment.wanted_trials} trials."
             )
         return said
+
+
+def _in_order(nodes: dict[NodeKey, CrossFittedNode], shuffle: int) -> dict[str, CrossFittedNode]:
+    """The nodes of the outcome as it is in that shuffle, and then those that never see it."""
+    own = {name: n for (name, at), n in nodes.items() if n.kind == "outcome" and at == shuffle}
+    return own | {name: node for (name, _), node in nodes.items() if node.kind != "outcome"}

@@ -12,6 +12,7 @@ from typing import Literal
 
 import numpy as np
 
+from trainables.ridge import Ridge
 from treesearch.cohort.folds import EXTERNAL, Left
 from treesearch.model.cohort_model import CohortNode
 
@@ -27,7 +28,8 @@ class CrossFittedNode:
     saved: CohortNode
     """As trained on all the folds, with one network for each voter."""
     linear: Mapping[Left, np.ndarray] = field(default_factory=dict)
-    """A linear node's weights."""
+    ridges: Mapping[Left, Ridge] = field(default_factory=dict)
+    """The kinematics node's weights, or the ridge node's models, for explaining them."""
 
 
 def seen_from(scores: CrossScores, outer: int, folds: np.ndarray) -> np.ndarray:

@@ -20,8 +20,9 @@ from treesearch.workspace.cohort_result import RECALL, Estimate, Measure
 
 # A normal distribution function is close to the logistic function of this times its argument.
 _PROBIT_TO_LOGIT = 1.7
-# Near even odds, the logistic loss curves a quarter as much as the squared error does.
-_SQUARED_ERROR_PENALTY = 4.0
+# Near even odds, log-odds change this many times as fast as the probability. That relates least
+# squares to logistic regression, in its scores and in its penalty.
+_LOGIT_SLOPE = 4.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,6 +109,10 @@ class Endpoint(ABC):
         """(participants, scores): what a perfect score would rise with."""
 
     @abstractmethod
+    def least_squares(self) -> tuple[np.ndarray, np.ndarray]:
+        """Targets on about the scale of a node's scores, and each participant's weight."""
+
+    @abstractmethod
     def merit(self, scores: np.ndarray) -> float:
         """The `measure` of these scores."""
 
@@ -156,6 +161,10 @@ class GroupEndpoint(Endpoint):
     @property
     def targets(self) -> np.ndarray:
         return np.eye(len(self.classes), dtype=bool)[self.labels, -self.width :]
+
+    def least_squares(self) -> tuple[np.ndarray, np.ndarray]:
+        centered = self.targets - 1 / len(self.classes)
+        return _LOGIT_SLOPE * centered, compute_sample_weight("balanced", self.labels)
 
     def merit(self, scores: np.ndarray) -> float:
         return float(np.mean(list(map(statistics.auc, scores.T, self.targets.T))))
@@ -283,6 +292,9 @@ class ContinuousEndpoint(Endpoint):
     def network_labels(self, train: np.ndarray) -> np.ndarray:
         return (self.values > _halving(self.values[train])).astype(int)
 
+    def least_squares(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.targets, np.ones(len(self.values))
+
     def merit(self, scores: np.ndarray) -> float:
         return statistics.correlation(scores[:, 0], self.values)
 
@@ -334,7 +346,7 @@ class ContinuousEndpoint(Endpoint):
     def _regress(
         self, features: np.ndarray, people: np.ndarray, weights: np.ndarray, strength: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        model = Ridge(_SQUARED_ERROR_PENALTY / strength)
+        model = Ridge(_LOGIT_SLOPE / strength)
         model.fit(features, self.values[people], weights)
         return model.coef_[None], np.array([model.intercept_])
 

@@ -1,9 +1,13 @@
 """Where in the body a node finds the outcome. Only nodes that beat chance are asked."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from trainables.graph import mirror_order, parents
 from treesearch.cohort.columns import participant_means
 from treesearch.cohort.edges import edge_contributions
 from treesearch.cohort.outer_fold import OuterFold
@@ -17,7 +21,7 @@ _LISTED_FEATURES = 6
 _SHARING_ROUNDS, _LEAST_CLAIM = 3, 0.01
 
 
-def bone_figure(last: OuterFold, name: str) -> BoneFigure:
+def weights_figure(last: OuterFold, name: str) -> BoneFigure:
     """Split the covariance between the node's score and the outcome exactly among its features.
 
     Each model's weights meet only the participants that it left out, so a feature that merely
@@ -56,7 +60,42 @@ def bone_figure(last: OuterFold, name: str) -> BoneFigure:
         )
         if len(listed) == _LISTED_FEATURES:
             break
-    return BoneFigure(**_shape(layout), shares=by_bone.round(4).tolist(), features=listed)
+    return BoneFigure(**_shape(layout), node=name, method="weights", shares=by_bone.round(4).tolist(), features=listed)
+
+
+def exchange_figure(last: OuterFold, name: str) -> BoneFigure:
+    """Permutation importance: give each window one bone, and its mirror image, from another
+    window, and see how much of the covariance with the outcome a model that left it out loses."""
+    cohort, rows, layout = last.cohort, last.windows.sample_rows, last.cohort.dataset.layout
+    windows = torch.from_numpy(last.windows.participant[rows]).float()
+    people = cohort.participant_of[last.windows.clip_of[rows]]
+    folds, targets = cohort.partition.fold_of[people], cohort.endpoint.targets[people] * 1.0
+
+    def covariance(clips: Tensor) -> float:
+        total = 0.0
+        for fold in np.unique(folds):
+            left = next(pair for pair in cohort.partition.pairs if fold in pair)
+            scores, own = last.nodes[name].ridges[left].logits(clips[folds == fold]), targets[folds == fold]
+            total += (scores * (own - own.mean(axis=0))).sum()
+        return total
+
+    skeleton = skeleton_of(layout, 1)
+    parent, mirror = parents(skeleton), mirror_order(skeleton)
+    bones = windows - windows[:, :, :, parent]
+    changes = bones[np.random.default_rng(0).permutation(len(bones))] - bones
+    # [joint, bone]: whether the bone, named by its outer joint, lies between it and the centre.
+    step = np.eye(len(parent))[parent] * (parent != np.arange(len(parent)))[:, None]
+    chains = torch.tensor(np.linalg.inv(np.eye(len(parent)) - step), dtype=torch.float32)
+    whole = covariance(windows)
+
+    @cache
+    def lost(joints: frozenset[int]) -> float:
+        moved = chains[:, list(joints)] @ changes[:, :, :, list(joints)]
+        return (whole - covariance(windows + moved)) / max(whole, 1e-12)
+
+    outer = (one if parent[one] == other else other for one, other in layout.bones)
+    shares = [round(float(lost(frozenset((joint, int(mirror[joint]))))), 4) for joint in outer]
+    return BoneFigure(**_shape(layout), node=name, method="exchange", shares=shares)
 
 
 def edge_figure(last: OuterFold, name: str, body: Layout) -> EdgeFigure | None:

@@ -31,6 +31,8 @@ class Windows:
     clip_of: np.ndarray
     spans: np.ndarray
     """(windows, 2): the first frame within the clip, and the first frame after the window."""
+    participant: np.ndarray
+    """The prepared windows, with their first person alone."""
     kinematics: np.ndarray | None
     """(windows, features), if the study has that node."""
     body_size: np.ndarray
@@ -70,7 +72,7 @@ def read_windows(cohort: Cohort, spec: CohortSection) -> tuple[np.ndarray, Windo
     prepared, spans, features, sizes, qualities = [], [], [], [], []
     for clip, fps, quota in zip(clips, cohort.fps, window_quotas(cohort, spec), strict=True):
         cut = window_spans(clip, spec.window_seconds * fps)
-        kept = [cut[number] for number in _spread(len(cut), quota)]
+        kept = [cut[number] for number in spread(len(cut), quota)]
         spans += [(span.start, span.stop) for span in kept]
         prepared.append(prepare_windows(clip, kept, layout, dataset.people))
         if has_kinematics(cohort, spec):
@@ -81,10 +83,11 @@ def read_windows(cohort: Cohort, spec: CohortSection) -> tuple[np.ndarray, Windo
     keypoints = np.concatenate(prepared)
     clip_of = np.repeat(np.arange(len(prepared)), [len(windows) for windows in prepared])
     inside = np.flatnonzero(~cohort.partition.external[cohort.participant_of[clip_of]])
-    sample = inside[_spread(len(inside), _SAMPLE_WINDOWS)]
+    sample = np.sort(np.random.default_rng(0).permutation(inside)[:_SAMPLE_WINDOWS])
     return keypoints, Windows(
         clip_of=clip_of,
         spans=np.array(spans),
+        participant=np.ascontiguousarray(keypoints[:, :, :1]),
         kinematics=np.concatenate(features) if features else None,
         body_size=np.array(sizes, float),
         pose_quality=np.array(qualities, float),
@@ -112,5 +115,6 @@ def _pose_quality(person: np.ndarray, layout: Layout) -> tuple[float, float, flo
     return 100 * np.isnan(person[..., 0]).mean(), 100 * jitter, confidence
 
 
-def _spread(count: int, wanted: int) -> np.ndarray:
+def spread(count: int, wanted: int) -> np.ndarray:
+    """At most so many of `count` places, evenly apart."""
     return np.unique(((np.arange(wanted) + 0.5) * count / wanted).astype(int))

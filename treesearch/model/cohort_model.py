@@ -1,7 +1,7 @@
 """A study's classifier: nodes score windows, and a stacker fuses each participant's means."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from search_spaces.tree import Split
-from trainables.network import Network
+from trainables.graph import Skeleton
+from trainables.ridge import Ridge
 from trainables.scoring import score
 from treesearch.data.layout import Layout
 from treesearch.errors import UserError
 from treesearch.model.answers import Prediction
 from treesearch.model.fusion import decide, log_softmax
-from treesearch.model.model_folder import read_facts, read_weights, write_folder
+from treesearch.model.model_folder import Weights, read_facts, read_weights, write_folder
 from treesearch.model.network_part import NetworkPart
 from treesearch.model.preprocessing import skeleton_of
 from treesearch.model.saved_model import NamedClip, NamedPrediction, SavedModel
@@ -26,10 +27,13 @@ from treesearch.model.windows import kinematics, prepare_windows, window_spans
 
 BINARY: Split = ((0,), (1,))
 
+Scorer = Callable[[np.ndarray], np.ndarray]
+"""From prepared windows to (windows, scores)."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CohortNode:
-    """Scores each window, by the mean of its networks or by `linear`.
+    """Scores each window, by the mean of its networks, by `linear` or by `ridge`.
 
     A score is one number, the log-odds of yes or a continuous outcome's estimate. Of three or
     more groups it is one log-probability for each.
@@ -41,6 +45,23 @@ class CohortNode:
     """The networks' outputs that stand for each answer."""
     linear: np.ndarray | None = None
     """(features + 1, scores): weights on a window's kinematics, and last the bias."""
+    ridge: Weights | None = None
+    """Of a `Ridge` that sees the first person alone."""
+
+    def scorer(self, skeleton: Skeleton) -> Scorer:
+        linear = self.linear
+        if linear is not None:
+            return lambda windows: linear_scores(kinematics(windows, skeleton), linear)
+        if self.ridge:
+            ridge = Ridge.of(replace(skeleton, people=1), self.ridge)
+            return lambda windows: ridge.logits(torch.from_numpy(windows[:, :, :1]))
+        networks = [part.network(skeleton) for part in self.networks]
+
+        def by_networks(windows: np.ndarray) -> np.ndarray:
+            logits = (score(network, torch.from_numpy(windows))[0].logits for network in networks)
+            return np.mean([side_scores(own, self.sides) for own in logits], axis=0)
+
+        return by_networks
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,15 +138,7 @@ class CohortModel(SavedModel):
         """The nodes' scores, summed over the clip's windows, and last the number of windows."""
         spans = window_spans(clip, self.window_seconds * (fps or self.fps))
         windows = prepare_windows(clip, spans, self.layout, self.people)
-        sums = []
-        for node, networks in zip(self.nodes, self._networks, strict=True):
-            if node.linear is None:
-                logits = [score(n, torch.from_numpy(windows))[0].logits for n in networks]
-                scores = np.mean([side_scores(own, node.sides) for own in logits], axis=0)
-            else:
-                features = kinematics(windows, skeleton_of(self.layout, self.people))
-                scores = linear_scores(features, node.linear)
-            sums.append(scores.sum(axis=0))
+        sums = [scorer(windows).sum(axis=0) for scorer in self._scorers]
         return np.concatenate([*sums, [len(windows)]])
 
     def _conclude(
@@ -151,10 +164,8 @@ class CohortModel(SavedModel):
             }
         else:
             details = {"summary": ", ".join(f"P({c}) = {p:.3f}" for c, p in chances.items())}
-        widths = [
-            score_width(len(node.sides)) if node.linear is None else node.linear.shape[1]
-            for node in self.nodes
-        ]
+        # Nodes of the outcome have no sides of their own unless they are networks.
+        widths = [score_width(len(n.sides if n.networks else self.classes)) for n in self.nodes]
         by_node = np.split(scores[0], np.cumsum(widths)[:-1])
         return ParticipantPrediction(
             label=self.classes[label],
@@ -180,6 +191,7 @@ class CohortModel(SavedModel):
         weights = {"stacker": self.stacker.arrays}
         for number, node in enumerate(self.nodes):
             weights[f"nodes.{number}"] = {} if node.linear is None else {"linear": node.linear}
+            weights[f"nodes.{number}.ridge"] = node.ridge or {}
             weights |= {f"nodes.{number}.{n}": p.weights for n, p in enumerate(node.networks)}
         write_folder(folder, facts, weights)
 
@@ -190,7 +202,8 @@ class CohortModel(SavedModel):
             CohortNode(
                 name=node["name"],
                 sides=tuple(map(tuple, node["sides"])),
-                linear=None if node["networks"] else np.c_[weights[f"nodes.{number}"]["linear"]],
+                linear=np.c_[own["linear"]] if (own := weights.get(f"nodes.{number}")) else None,
+                ridge=weights.get(f"nodes.{number}.ridge"),
                 networks=[
                     NetworkPart.of(part, weights[f"nodes.{number}.{n}"])
                     for n, part in enumerate(node["networks"])
@@ -208,9 +221,8 @@ class CohortModel(SavedModel):
         )
 
     @cached_property
-    def _networks(self) -> list[list[Network]]:
-        skeleton = skeleton_of(self.layout, self.people)
-        return [[part.network(skeleton) for part in node.networks] for node in self.nodes]
+    def _scorers(self) -> list[Scorer]:
+        return [node.scorer(skeleton_of(self.layout, self.people)) for node in self.nodes]
 
 
 _PLAIN_FIELDS = ("people", "classes", "window_seconds", "fps", "scenes", "threshold")

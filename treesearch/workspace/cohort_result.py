@@ -108,9 +108,13 @@ class FeatureShare(BaseModel):
 
 
 class BoneFigure(StickFigure):
+    node: str
+    method: Literal["weights", "exchange"]
+    """From the node's weights, which gives shares that add up to 1; or by what the node loses
+    when a bone moves as another participant's does."""
     shares: list[float]
-    """Each bone's part in what the kinematics node finds of the outcome. They add up to 1."""
-    features: list[FeatureShare]
+    """Each bone's, of the covariance between the node's held-out scores and the outcome."""
+    features: list[FeatureShare] = []
     """Those with the largest shares."""
 
 
@@ -191,7 +195,7 @@ class CohortResult(Result, Evaluation):
     confounds: list[str]
     permutations: Permutations | None
     nodes: list[CohortNodeResult]
-    bones: BoneFigure | None = None
+    bones: list[BoneFigure] = []
     edges: EdgeFigure | None = None
     """Both only where their node is in the model and beats chance."""
     test: dict[str, float | None]

@@ -57,14 +57,14 @@ def test_labels_that_are_a_coin_toss_give_chance(workspace, interviews, tmp_path
     assert (
         figures["auc"].low < 0.5 < figures["auc"].high and figures["balanced_accuracy"].low < 0.5
     )
-    assert result.bones is None and result.edges is None
+    assert not result.bones and result.edges is None
 
 
 def test_the_networks_find_a_planted_asymmetry_and_point_at_the_arms(
     workspace, interviews, tmp_path
 ):
     interviews("planted", 40, weakness=0.8, edit=one_scene)
-    changes = PLAIN | {"recipe.max_epochs": 16, "study.kinematics": False}
+    changes = PLAIN | {"recipe.max_epochs": 16, "study.kinematics": False, "encoders.ridge": False}
     result, _ = run_task(workspace, tmp_path, "planted", "ados", **changes)
     assert result.figures["model"]["auc"].low > 0.8 and result.added.low > 0
     names, carried = result.edges.joints, np.array(result.edges.contribution)
@@ -131,7 +131,7 @@ def test_test_rows_are_never_trained_on_and_are_reported_as_external(
     )
 
 
-def test_sites_are_left_out_in_turn_and_the_kinematics_point_at_the_arms(
+def test_sites_are_left_out_in_turn_and_the_linear_nodes_point_at_the_arms(
     workspace, clinic, tmp_path
 ):
     changes = LINEAR | {"protocol": "leave-out:site", "study.sensitivity": 0.9}
@@ -142,10 +142,11 @@ def test_sites_are_left_out_in_turn_and_the_kinematics_point_at_the_arms(
     assert result.figures["model"]["sensitivity"].value >= 0.8
     assert CohortModel.load(tmp_path / "model").threshold != 0
     assert [s.level for s in result.subgroups if s.variable == "site"] == list("ABC")
-    bones = result.bones
-    assert sum(bones.shares) == pytest.approx(1, abs=0.01)
-    for bone in np.argsort(bones.shares)[-4:]:
-        assert any("elbow" in bones.joints[joint] for joint in bones.bones[bone])
+    kinematics, ridge = result.bones
+    assert sum(kinematics.shares) == pytest.approx(1, abs=0.01)
+    for figure in (kinematics, ridge):
+        for bone in np.argsort(figure.shares)[-4:]:
+            assert any("elbow" in figure.joints[joint] for joint in figure.bones[bone])
 
 
 def test_a_severity_score_is_estimated_beside_the_confounds(workspace, clinic, tmp_path):
@@ -175,17 +176,17 @@ def test_three_groups_each_get_a_recall(workspace, interviews, tmp_path):
     assert labels[:4] == ["ADHD", "ASD", "TD", "ASD"]
 
 
-def test_on_a_busy_machine_the_kinematics_give_the_result_and_it_says_so(
+def test_on_a_busy_machine_the_linear_nodes_give_the_result_and_it_says_so(
     workspace, interviews, clinic, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(InlineWorkers, "step_seconds", lambda self, job: 1e4)
     interviews("busy", 20, 0.8)
     result, workers = run_task(workspace, tmp_path, "busy", "ados", **PLAIN)
     assert not workers.jobs and result.figures["model"]["auc"].low > 0.7
-    assert "from kinematics alone" in " ".join(result.verdict())
+    assert "only the linear nodes" in " ".join(result.verdict())
     assert "--" not in " ".join(result.verdict())
     with pytest.raises(treesearch.UserError, match=r"Give --budget \d"):
-        run_task(workspace, tmp_path, clinic, "ados", **PLAIN | {"study.kinematics": False})
+        run_task(workspace, tmp_path, clinic, "ados", **PLAIN | {"study.kinematics": False, "encoders.ridge": False})
 
     # The difference is planted in the first 8 seconds of each recording.
     gaps = {}
