@@ -8,5 +8,5 @@ network:
   face_forward: true
 recipe: {max_epochs: 40}
 iam: {mode: mirror}
-ms2l: {mode: off}
+ms2l: {mode: [off, pretrain]}
 encoders: {voters: 4}

@@ -227,7 +227,8 @@ class CohortSearch:
         )
 
     def _plan(self, context: Context, record: SearchRecord) -> Plan:
-        step_seconds = context.workers.step_seconds(self._networks.plain_job(PROBE_STEPS))
+        probe = self._networks.plain_job(PROBE_STEPS)
+        step_seconds = context.workers.step_seconds(probe) if self._spec.study.networks else 0.0
         if np.isinf(step_seconds):
             size = self._networks.size
             raise UserError(f"The network {size} does not fit a worker. Lower its batch_size.")

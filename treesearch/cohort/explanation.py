@@ -60,7 +60,13 @@ def weights_figure(last: OuterFold, name: str) -> BoneFigure:
         )
         if len(listed) == _LISTED_FEATURES:
             break
-    return BoneFigure(**_shape(layout), node=name, method="weights", shares=by_bone.round(4).tolist(), features=listed)
+    return BoneFigure(
+        **_shape(layout),
+        node=name,
+        method="weights",
+        shares=by_bone.round(4).tolist(),
+        features=listed,
+    )
 
 
 def exchange_figure(last: OuterFold, name: str) -> BoneFigure:
@@ -75,7 +81,10 @@ def exchange_figure(last: OuterFold, name: str) -> BoneFigure:
         total = 0.0
         for fold in np.unique(folds):
             left = next(pair for pair in cohort.partition.pairs if fold in pair)
-            scores, own = last.nodes[name].ridges[left].logits(clips[folds == fold]), targets[folds == fold]
+            scores, own = (
+                last.nodes[name].ridges[left].logits(clips[folds == fold]),
+                targets[folds == fold],
+            )
             total += (scores * (own - own.mean(axis=0))).sum()
         return total
 

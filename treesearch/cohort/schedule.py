@@ -46,10 +46,11 @@ class NetworkWork:
         def steps(voters: int) -> float:
             return self.pace.steps_within(networks_end - now, self._rounds(voters), self._overhead)
 
-        counts = range(1, self.spec.encoders.voters + 1)
-        good = [voters for voters in counts if steps(voters) >= self._capped(_GOOD_STEPS)]
-        voters = max(good, default=int(steps(1) >= self._capped(_LEAST_STEPS)))
-        voters = voters if self.spec.study.networks else 0
+        counts = range(1, self.spec.encoders.voters + 1) if self.spec.study.networks else ()
+        enough = (
+            v for v in counts if steps(v) >= self._capped(_GOOD_STEPS if v > 1 else _LEAST_STEPS)
+        )
+        voters = max(enough, default=0)
         return Plan(
             size=self.size,
             step_seconds=self.pace.step_seconds,

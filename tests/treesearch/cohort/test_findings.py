@@ -186,7 +186,13 @@ def test_on_a_busy_machine_the_linear_nodes_give_the_result_and_it_says_so(
     assert "only the linear nodes" in " ".join(result.verdict())
     assert "--" not in " ".join(result.verdict())
     with pytest.raises(treesearch.UserError, match=r"Give --budget \d"):
-        run_task(workspace, tmp_path, clinic, "ados", **PLAIN | {"study.kinematics": False, "encoders.ridge": False})
+        run_task(
+            workspace,
+            tmp_path,
+            clinic,
+            "ados",
+            **PLAIN | {"study.kinematics": False, "encoders.ridge": False},
+        )
 
     # The difference is planted in the first 8 seconds of each recording.
     gaps = {}
