@@ -97,8 +97,12 @@ def _edge_figure(edges: Facts) -> Figure:
     figure, body = _beside_bars([_node_name(edges, n) for n in range(len(shares))], shares)
     shape = {key: edges[key] for key in ("joints", "bones", "mirror", "center")}
     places = draw_edges(body, contribution, **shape)
-    circles = body.scatter(*places.T, s=2000 * shares, color=BLUE, alpha=0.5, zorder=2)
-    sizes = circles.legend_elements("sizes", 3, fmt="{x:.0f}%", func=lambda s: s / 20, color=BLUE)
+    circles = body.scatter(
+        places[:, 0], places[:, 1], s=2000 * shares, color=BLUE, alpha=0.5, zorder=2
+    )
+    sizes = circles.legend_elements(
+        "sizes", 3, fmt="{x:.0f}%", func=lambda s: np.divide(s, 20), color=BLUE
+    )
     body.legend(*sizes, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False)
     if edges["second_person"]:
         body.set_title(f"The {edges['second_person']} is on the right", fontsize=9)

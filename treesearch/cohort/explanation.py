@@ -134,7 +134,7 @@ def _bone_shares(shares: np.ndarray, bones: list[tuple[int, ...]], count: int) -
     Equal halves would credit a still trunk with every angle that an arm makes against it.
     """
     ends = np.array([(own[0], own[-1]) for own in bones])
-    by_bone = np.ones(count)
+    by_bone: np.ndarray = np.ones(count)
     for _ in range(_SHARING_ROUNDS):
         claims = np.maximum(by_bone, _LEAST_CLAIM)[ends]
         parts = shares[:, None] * claims / claims.sum(axis=1, keepdims=True)

@@ -1,7 +1,7 @@
 """Which participants are held out for external validation, and the folds of the others."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -58,7 +58,7 @@ class FoldRule:
     test_clips: np.ndarray
     """Which of the dataset's clips are kept for external validation."""
     count: int = 5
-    given: Sequence[str] | None = None
+    given: list[str] | None = None
     """Each clip's fold, where a column sets it."""
 
     @classmethod

@@ -98,7 +98,7 @@ def migrated(plan: Plan | None) -> Plan | None:
         return plan
     last_fit = plan.ends["fusion"] - plan.ends["structures"]
     ends = {NETWORKS: plan.ends["nodes"] + last_fit, DESIGNS: plan.ends["fusion"]}
-    return Plan(**plan.model_dump(include=set(Plan.model_fields)) | {"ends": ends})
+    return Plan.model_validate(plan.model_dump(include=set(Plan.model_fields)) | {"ends": ends})
 
 
 def voter_settings(spec: Spec, count: int) -> list[dict[str, object]]:
