@@ -18,7 +18,7 @@ from treesearch.model.stackers import Stacker, StackerKind
 from treesearch.search.stacking import Stacking
 from treesearch.workspace.cohort_result import RECALL, Estimate, Measure
 
-# A normal distribution function is close to the logistic function of this times its argument.
+# Turns a z-score into log-odds: the two S-curves then differ by under 0.01.
 _PROBIT_TO_LOGIT = 1.7
 # Near even odds, log-odds change this many times as fast as the probability. That relates least
 # squares to logistic regression, in its scores and in its penalty.

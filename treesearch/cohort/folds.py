@@ -108,8 +108,8 @@ def dealt_folds(
             held = " outside the test rows" if external.any() else ""
             raise UserError(
                 f"{count} folds need {count} participants of each label who share no recording, "
-                f"and {name!r} has {len(set(groups[own]))}{held}. Add some, leave the label out "
-                "with `classes`, or estimate a number with `study.outcome`."
+                f"and {name!r} has {len(set(groups[own]))}{held}. Add some, or choose other "
+                "`classes` or another `study.outcome`."
             )
     names = tuple(f"fold{number + 1}" for number in range(count))
     return Partition(protocol=rule.name, names=names, fold_of=fold_of)
