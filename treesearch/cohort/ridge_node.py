@@ -35,14 +35,14 @@ def ridge_nodes(
     The descriptors' scales and axes are fitted too, on one of a model's training folds. No pair
     leaves out all of the first three folds, so three fits serve every model.
     """
-    partition = cohort.partition
+    partition, skeleton = cohort.partition, skeleton_of(cohort.dataset.layout, 1)
     people, clips = cohort.participant_of[windows.clip_of], torch.from_numpy(windows.participant)
     scores: list[dict[Left, np.ndarray]] = [{} for _ in endpoints]
     ridges: dict[Left, Ridge] = {}
     for fold in range(3):
         rows = np.flatnonzero(partition.fold_of[people] == fold)
         sample = clips[rows[spread(len(rows), _FITTING_WINDOWS)]]
-        descriptors = Descriptors.fitted(skeleton_of(cohort.dataset.layout, 1), sample)
+        descriptors = Descriptors.fitted(skeleton, sample, face_forward=True)
         table = _DescriptorTable(descriptors, clips)
         means = table.means(people)
         for_fold = [p for p in (*partition.pairs, ()) if min({0, 1, 2} - set(p)) == fold]
