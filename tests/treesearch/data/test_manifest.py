@@ -186,3 +186,9 @@ def test_no_other_time_is_passed_over_in_silence(person, manifest, load):
     assert "end of event" in load("manifest", manifest([row]), layout="ntu25").notes[0]
     with pytest.raises(UserError, match=r"end of event.*looks like a time"):
         load("manifest", manifest([row | {"start": 1}]), layout="ntu25")
+
+
+def test_covariates_are_not_taken_for_times_or_joints(person, manifest, load):
+    cells = {"onset": "1", "fps": "10", "id": "7", "x": "3", "y": "4"}
+    data = load("manifest", manifest([{"path": person(0), "label": "x", **cells}]), layout="ntu25")
+    assert (data.frames.tolist(), list(data.columns)) == ([40], list(cells))

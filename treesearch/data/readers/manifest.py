@@ -12,7 +12,13 @@ from treesearch.data.cleaning.people import MAIN_PERSON, POSITIONS
 from treesearch.data.clips import Clip, Source
 from treesearch.data.grouping import joined_groups
 from treesearch.data.readers import annotations, pose_files, poses
-from treesearch.data.readers.manifest_columns import GROUP, find_subjects, own_names, unused_times
+from treesearch.data.readers.manifest_columns import (
+    GROUP,
+    find_subjects,
+    own_names,
+    unused_times,
+    with_own_names,
+)
 from treesearch.data.readers.manifest_paths import PoseFileFinder
 from treesearch.data.readers.pose_table import table_scenes
 from treesearch.data.readers.recording import Recording
@@ -58,7 +64,7 @@ def read_manifest(
     if table is None:
         table, held = _own_scenes(path, request)
     try:
-        table = table.rename(columns={name: own for own, name in own_names(table.columns).items()})
+        table = with_own_names(table)
         if exported:
             table = annotations.from_export(path, table)
         for column in table.columns.intersection(["label", "subject", "fold"]):
@@ -89,7 +95,7 @@ def _find_rows(path: tables.Table, request: Request) -> tuple["DataFrame | None"
 
     def is_header(cells: list[str]) -> bool:
         return (
-            is_pose_header(cells, _FEWEST_JOINTS)
+            _holds_poses(cells)
             or annotations.is_export(cells)
             or set(wanted) <= own_names(cells).keys()
         )
@@ -100,11 +106,15 @@ def _find_rows(path: tables.Table, request: Request) -> tuple["DataFrame | None"
         if not (found := annotations.elan_rows(path)):
             raise
         return tables.as_frame(path, *found), True
-    if is_pose_header(header, _FEWEST_JOINTS):
+    if _holds_poses(header):
         return None, False
     if (table := tables.as_frame(path, header, rows)).empty:
         raise UserError(f"{path} has a header and no rows. Add one row for each clip.")
     return table, annotations.is_export(header) or "behavior type" in table.columns
+
+
+def _holds_poses(header: list[str]) -> bool:
+    return "path" not in map(str.lower, header) and is_pose_header(header, _FEWEST_JOINTS)
 
 
 def _own_scenes(path: tables.Table, request: Request) -> tuple["DataFrame", dict[str, Recording]]:

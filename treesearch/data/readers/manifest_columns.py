@@ -37,6 +37,7 @@ _UNITS = {
     "_ms": "ms|msec|millis(econds)?",
     "_frame": "frames?(no|num|number|idx|index|id)?",
 }
+_VAGUE = ("onset", "offset", "from", "to", "stop", "finish")
 _TIME_WORD = re.compile("time|start|begin|onset|stop|offset|duration|(?<![a-z])end")
 _TIME_LIKE = re.compile(r"[\d:;.,]+ ?([ms][a-z]*)?")
 PERSON = re.compile(
@@ -74,6 +75,18 @@ def own_names(header: Iterable[str]) -> dict[str, str]:
         if name := own if own in names else next(matches, ""):
             found[own] = name
     return found
+
+
+def with_own_names(table: "DataFrame") -> "DataFrame":
+    names = own_names(table.columns)
+    edges = {own.partition("_")[0] for own in names} & _EDGES.keys()
+
+    def is_meant(name: str) -> bool:
+        # `onset` alone may be an age, and `to` a place.
+        paired = "start" in edges and len(edges) > 1
+        return name not in _VAGUE or (paired and any(map(_TIME_LIKE.fullmatch, table[name])))
+
+    return table.rename(columns={name: own for own, name in names.items() if is_meant(name)})
 
 
 def unused_times(table: "DataFrame") -> list[str]:
