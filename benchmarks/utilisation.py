@@ -13,7 +13,7 @@ import treesearch
 from benchmarks.command import real_data, timed
 from search_spaces.studies import open_storage
 from trainables.actor import WorkerTrainable
-from trainables.job import RUNGS
+from trainables.job import RUNGS, Job
 from trainables.orders import Message
 from trainables.scoring import Scores
 from trainables.trained import Report, Trained
@@ -62,11 +62,10 @@ def _search(workspace: Path, budget: str) -> dict[str, Any]:
 class Sleeper(WorkerTrainable):
     """Sleeps where a worker would train, and reports, saves and hands in as one does."""
 
-    def _probe(self) -> Message:
+    def _probe(self, job: Job) -> Message:
         return Message(finished=True, step_seconds=1.0)
 
-    def _train(self) -> Message:
-        job = self._order.job
+    def _train(self, job: Job) -> Message:
         if getattr(self, "_job", None) is not job:
             self._job, self._curve = job, list[Report]()
         time.sleep(_TRIAL_SECONDS / len(RUNGS))
@@ -86,8 +85,6 @@ class Sleeper(WorkerTrainable):
             curve=tuple(self._curve),
             weights={"all": np.zeros(_NETWORK_BYTES, np.uint8)},
             scores=Scores(logits, logits),
-            sample_features=logits[:0],
-            sample_labels=np.zeros(0),
         )
         self._files.hand_in(job.key, trained)
         return Message(report=report, finished=True)

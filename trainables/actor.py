@@ -76,7 +76,7 @@ class WorkerTrainable(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._order: Order = new_config["order"]
-        if self._order.backbone_folder:
+        if self._order.job and self._order.backbone_folder:
             trust(self._order.job.architecture.backbone, self._order.backbone_folder)
         self._deadline = time.monotonic() + self._order.seconds
         self._training: Training | None = None
@@ -93,7 +93,8 @@ class WorkerTrainable(tune.Trainable):
             return {"message": Message()}
         began = time.monotonic()
         try:
-            message = self._probe() if self._order.probe else self._train()
+            work = self._probe if self._order.probe else self._train
+            message = work(self._order.job) if self._order.job else Message(finished=True)
         except Exception as error:  # Tune would tell the driver that the trial failed, not why.
             message = failure_message(error)
         if message.finished or message.failure:
@@ -107,8 +108,8 @@ class WorkerTrainable(tune.Trainable):
             "message": replace(message, device=self._name, failed_again=again, busy_seconds=busy)
         }
 
-    def _probe(self) -> Message:
-        training = self._new_training(None)
+    def _probe(self, job: Job) -> Message:
+        training = self._new_training(job, None)
         training.advance(0.0)
         training.advance(0.0)
         training.advance(1.0, seconds=self._order.seconds)
@@ -120,9 +121,8 @@ class WorkerTrainable(tune.Trainable):
         peak = torch.cuda.max_memory_reserved()
         return Message(finished=True, step_seconds=pace, peak_bytes=peak)
 
-    def _train(self) -> Message:
-        job = self._order.job
-        training = self._training = self._training or self._resumed()
+    def _train(self, job: Job) -> Message:
+        training = self._training = self._training or self._resumed(job)
         _advance_to_rung(training, CHECKPOINT_SECONDS, self._deadline)
         if training.progress == 1:
             self._files.hand_in(job.key, training.result())
@@ -130,24 +130,23 @@ class WorkerTrainable(tune.Trainable):
             self._files.write_checkpoint(job.key, training.checkpoint())
         return Message(report=training.curve[-1], finished=training.progress == 1)
 
-    def _resumed(self) -> Training:
-        job = self._order.job
+    def _resumed(self, job: Job) -> Training:
         start = self._files.await_network(job.start) if job.start else None
         if job.start and not start:
             raise StartMissingError(f"The starting network {job.start} is not in the store.")
-        training = self._new_training(start)
+        training = self._new_training(job, start)
         if checkpoint := self._files.read_checkpoint(job.key):
             try:
                 training.restore(checkpoint)
             except (RuntimeError, OSError, ValueError, EOFError, pickle.UnpicklingError):
-                return self._new_training(start)  # It is damaged.
+                return self._new_training(job, start)  # It is damaged.
         return training
 
-    def _new_training(self, start: Trained | None) -> Training:
+    def _new_training(self, job: Job, start: Trained | None) -> Training:
         # The clips move here and not in `setup`, whose errors would reach the driver unexplained.
         if self._keypoints is None:
             self._keypoints = to_device(self._clips, self._device)
-        return Training(self._order.job, self._clips, self._keypoints, start)
+        return Training(job, self._clips, self._keypoints, start)
 
 
 def _claim_device(trainable: tune.Trainable) -> torch.device:

@@ -26,6 +26,8 @@ class Augmentation:
     shortest_crop: float = 0.7
     """As a share of the clip."""
     swap_people: bool = True
+    mirror: bool = False
+    """Reflect half of the clips, where a label is the same for a left-hander."""
 
 
 def random_view(
@@ -45,7 +47,7 @@ def random_view(
     skeleton, swapped = architecture.body(skeleton), uniform() < 0.5 * settings.swap_people
     if settings.swap_people:
         view = swap_people(view, swapped)
-    if architecture.graph == "mirror":
+    if settings.mirror or architecture.graph == "mirror":
         view = torch.where(uniform(1, 1, 1, 1) < 0.5, mirror(view, skeleton), view)
     axes = skeleton.dimensions
     angles = (2 * uniform(3) - 1) * settings.rotation

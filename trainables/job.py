@@ -21,7 +21,13 @@ RUNGS = (0.25, 0.5, 0.75, 1.0)
 
 # Fields that format 1 lacked. At these values they are left out of keys, so that stored
 # networks keep theirs.
-_IMPLIED = {"balanced": False, "cuts": (), "backbone": DEFAULT_BACKBONE, "revision": ""}
+_IMPLIED = {
+    "balanced": False,
+    "cuts": (),
+    "backbone": DEFAULT_BACKBONE,
+    "revision": "",
+    "mirror": False,
+}
 
 Groups = tuple[tuple[int, ...], ...]
 

@@ -47,7 +47,8 @@ class Files(Protocol):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Order:
-    job: Job
+    job: Job | None
+    """With none, the worker only starts."""
     seconds: float
     """Time allowed for the steps. A duration, since machines' clocks differ."""
     idle_seconds: float

@@ -34,9 +34,6 @@ class Trained:
     weights: dict[str, np.ndarray]
     scores: Scores
     """Of every clip in the job's `score` subset."""
-    sample_features: np.ndarray
-    sample_labels: np.ndarray
-    """Of some training clips of each class, to fit heads on."""
     cuts: Cuts = ()
 
     @property
@@ -63,8 +60,6 @@ class Trained:
             header=json.dumps(header),
             logits=self.scores.logits,
             features=self.scores.features,
-            sample_features=self.sample_features,
-            sample_labels=self.sample_labels,
             **{_WEIGHTS + name: array for name, array in self.weights.items()},
         )
         return buffer.getvalue()
@@ -85,6 +80,4 @@ class Trained:
                 if name.startswith(_WEIGHTS)
             },
             scores=Scores(arrays["logits"], arrays["features"]),
-            sample_features=arrays["sample_features"],
-            sample_labels=arrays["sample_labels"],
         )

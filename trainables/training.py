@@ -24,8 +24,6 @@ from trainables.schedules import rate_factor
 from trainables.scoring import Scores, score
 from trainables.trained import Report, Trained
 
-SAMPLE_CLIPS_PER_CLASS = 48
-"""Training clips whose features are kept, to fit heads on."""
 CURVE_CLIPS = 1000
 """About the most validation clips that a point of the learning curve is measured on."""
 
@@ -148,7 +146,7 @@ class Training:
             )
 
     def result(self) -> Trained:
-        job, sample = self.job, self._sample()
+        job = self.job
         return Trained(
             key=job.with_cuts(self._pacing.cuts).key,
             cuts=self._pacing.cuts,
@@ -156,8 +154,6 @@ class Training:
             curve=tuple(self.curve),
             weights={name: w.cpu().numpy() for name, w in self._model.state_dict().items()},
             scores=self._score(torch.tensor(self._clips.subsets[job.score])),
-            sample_features=self._score(torch.from_numpy(sample)).features,
-            sample_labels=self._labels[sample],
         )
 
     def checkpoint(self) -> bytes:
@@ -223,15 +219,6 @@ class Training:
 
     def _reseed(self, purpose: str, number: int) -> None:
         self._generator.manual_seed(int(digest(self.job.recipe.seed, purpose, number)[:15], 16))
-
-    def _sample(self) -> np.ndarray:
-        """Training clips spread evenly through each class. Heads sit on encoders alone."""
-        train = self._train.cpu().numpy()
-        if not self.job.groups or self.job.freeze_statistics or self.job.target:
-            return train[:0]
-        labels = self._labels[train]
-        members = [train[labels == label] for label in np.unique(labels)]
-        return np.concatenate([m[:: math.ceil(len(m) / SAMPLE_CLIPS_PER_CLASS)] for m in members])
 
     def _score(self, indices: Tensor) -> Scores:
         if not len(indices):

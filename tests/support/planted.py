@@ -52,8 +52,6 @@ def planted(miss, slots=1, clock=None):
                 curve=tuple(curve),
                 weights={},
                 scores=Scores(logits, logits),
-                sample_features=logits,
-                sample_labels=outputs,
             )
             return self.store[job.key]
 

@@ -70,3 +70,14 @@ def test_a_source_joint_is_the_mean_of_its_stand_ins_and_what_is_lacking_is_zero
     torch.testing.assert_close(view[:, :, 0, 0, :2], clips[:, :8, 0, 4])
     torch.testing.assert_close(view[:, :, 0, 1, :2], clips[:, :8, 0, :2].mean(dim=2))
     assert not view[:, :, 1].any() and not view[..., 2].any()
+
+
+def test_mirroring_reflects_about_half_of_the_clips():
+    clips = torch.randn(1, 1, 1, 5, 3).expand(64, 16, -1, -1, -1)
+    still = Augmentation(rotation=0, turn=0, stretch=0, mirror=True)
+    view, _ = random_view(clips, skeleton(), SMALL, still, torch.Generator().manual_seed(0))
+    same, reflected = (
+        torch.isclose(view, own[:, :8], atol=1e-5).flatten(1).all(dim=1)
+        for own in (clips, mirror(clips, skeleton()))
+    )
+    assert (same ^ reflected).all() and 20 < reflected.sum() < 44

@@ -38,6 +38,11 @@ def is_trusted(reference: str) -> bool:
     return reference in _named or reference in listed
 
 
+def trust_for_subprocess() -> dict[str, str]:
+    """The variable with which a new process trusts what this one does."""
+    return {TRUST_VARIABLE: ",".join([*_named, os.environ.get(TRUST_VARIABLE, "")])}
+
+
 def module_class(reference: str) -> type[nn.Module]:
     """The class, from Python's path or else from the current folder."""
     if not is_trusted(reference):

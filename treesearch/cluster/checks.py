@@ -10,6 +10,7 @@ import ray
 import torch
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from search_spaces.spec import ResourcesSection
 from treesearch.errors import UserError
 from treesearch.workspace.storage import Storage
 
@@ -35,10 +36,17 @@ def check_machines(files: Storage, folder: str) -> None:
             files.delete(path)
 
 
-def gpus_usable() -> bool:
-    """False if the cluster has GPUs and PyTorch can use none of them. Names each that it cannot.
+def without_unusable_gpus(wanted: ResourcesSection) -> ResourcesSection:
+    """With no GPU for a worker, if the user has left that open and PyTorch can use none."""
+    if wanted.gpus == 0 or _any_gpu_works() or wanted.gpus:
+        return wanted
+    return wanted.model_copy(update={"gpus": 0})
 
-    Ray also counts those of Apple and Intel, and those that PyTorch's build or the driver lacks.
+
+def _any_gpu_works() -> bool:
+    """Also names each machine whose GPUs do not.
+
+    Ray counts those of Apple and Intel too, and those that PyTorch's build or the driver lacks.
     """
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]
     # It asks for no GPU, so it waits for none, and sees them all. Its process then ends.

@@ -22,7 +22,7 @@ _LONGEST_IDLE_SECONDS = 120.0
 
 @dataclass(eq=False, kw_only=True)
 class TrainingRequest:
-    job: Job
+    job: Job | None
     deadline: float
     """On `time.monotonic`. For a probe, the seconds that it may take."""
     on_report: Callable[[Report], bool] | None = None

@@ -63,14 +63,11 @@ class QueueTuner:
             ),
         )
         self._thread = threading.Thread(target=self._run, name="tune", daemon=True)
-        self._starting = threading.Lock()
 
-    def submit(self, *requests: TrainingRequest) -> None:
+    def start(self, *requests: TrainingRequest) -> None:
+        """With some requests, since Tune looks at an empty queue only once a second."""
         self.queue.submit(*requests)
-        # Not before, since Tune looks at an empty queue only once a second.
-        with self._starting:
-            if self._thread.ident is None:
-                self._thread.start()
+        self._thread.start()
 
     def close(self) -> None:
         self.queue.refuse_all(WorkersLostError("The workers have stopped."))

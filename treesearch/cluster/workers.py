@@ -6,6 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import wait
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -22,7 +23,7 @@ from treesearch.cluster.capacity import (
     worker_count,
     worker_needs,
 )
-from treesearch.cluster.checks import gpus_usable
+from treesearch.cluster.checks import without_unusable_gpus
 from treesearch.cluster.network_store import NetworkStore
 from treesearch.cluster.training_queue import TrainingRequest
 from treesearch.cluster.tuner import QueueTuner
@@ -45,9 +46,7 @@ class Workers:
         scratch: Path,
         trainable: type[WorkerTrainable] = WorkerTrainable,
     ) -> None:
-        usable = resources.gpus == 0 or gpus_usable()
-        if not usable and resources.gpus is None:
-            resources = resources.model_copy(update={"gpus": 0})
+        resources = without_unusable_gpus(resources)
         self.needs = worker_needs(resources, machines(), clips.keypoints.nbytes)
         self.peak_bytes = 0
         """The most memory that a timed step has needed on a worker."""
@@ -57,6 +56,9 @@ class Workers:
         self._tuner = QueueTuner(trainable, clips, store, self.needs, self._capacity, scratch)
         self._job_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._in_memory: WeakValueDictionary[str, Trained] = WeakValueDictionary()
+        # Workers take seconds to start, which the driver can spend on other things.
+        self._starts = [TrainingRequest(job=None, deadline=0) for _ in range(self.slots)]
+        self._tuner.start(*self._starts)
 
     @property
     def slots(self) -> int:
@@ -112,8 +114,9 @@ class Workers:
 
     def step_seconds(self, job: Job) -> float:
         """What a step of the job takes with every worker busy; infinite if it does not fit."""
+        wait([start.outcome for start in self._starts])
         probes = [_request(job, _PROBE_SECONDS, probe=True) for _ in range(self.slots)]
-        self._tuner.submit(*probes)
+        self._tuner.queue.submit(*probes)
         messages = [_checked(probe.outcome.result()) for probe in probes]
         if any(m.cause == "memory" for m in messages) and (smaller := _with_half_the_batch(job)):
             return 2 * self.step_seconds(smaller)
@@ -132,7 +135,7 @@ class Workers:
     ) -> Message:
         for _ in range(2):
             request = _request(job, deadline, on_report)
-            self._tuner.submit(request)
+            self._tuner.queue.submit(request)
             message = request.outcome.result()
             self._ledger.busy_seconds += request.busy_seconds
             if message.cause != "start" or not (start := self._in_memory.get(job.start or "")):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from search_spaces.hyperparameters import Settings
+from search_spaces.hyperparameters import Settings, section_of
 from search_spaces.loader import load_spec
 from search_spaces.spec import Size, Spec
 from trainables.augmentation import Augmentation
@@ -17,12 +17,12 @@ from treesearch.data.dataset import Dataset
 from treesearch.model.fusion import one_each
 from treesearch.search.architectures import architecture_of, first_size
 from treesearch.search.context import FoldContext
+from treesearch.search.pace import MS2L_COST
 from treesearch.search.preparation import Selection, Subsets
 from treesearch.search.transfer import Pretrained
 from treesearch.workspace.record import Plan
 
-# What a step costs beside a plain one: three views of each clip, and twice the joints.
-_MS2L_COST = 3.2
+# What a step on twice the joints costs beside a plain one.
 _MIRROR_COST = 2.2
 _PRETRAINING_SHARE = 0.3
 _FADE_SHARE = 0.15
@@ -88,7 +88,7 @@ def _tuned(job: Job, settings: Settings, spec: Spec, number: int) -> Job:
         learning_rate=settings["recipe.learning_rate"],
         weight_decay=settings["recipe.weight_decay"],
         augmentation=_augmentation(settings, spec),
-        warmup=IamWarmup(**_section(settings, "iam")),
+        warmup=IamWarmup(**section_of(settings, "iam")),
         seed=spec.seed + number,
     )
     return replace(job, architecture=architecture, recipe=recipe)
@@ -113,7 +113,7 @@ def trial_jobs(
     job = _tuned(plain, settings, spec, number)
     architecture = job.architecture
     mode = settings["ms2l.mode"]
-    ms2l = None if mode == "off" else Ms2l(**_section(settings, "ms2l"))
+    ms2l = None if mode == "off" else Ms2l(**section_of(settings, "ms2l"))
     affordable = plan.trial_steps / _graph_cost(architecture, skeleton)
 
     def steps(share: float, cost: float) -> int:
@@ -121,7 +121,7 @@ def trial_jobs(
 
     pretraining, share = None, 1.0
     if mode in ("pretrain", "moving"):
-        recipe = replace(plain.recipe, steps=steps(_PRETRAINING_SHARE, _MS2L_COST), ms2l=ms2l)
+        recipe = replace(plain.recipe, steps=steps(_PRETRAINING_SHARE, MS2L_COST), ms2l=ms2l)
         pretraining = replace(plain, architecture=architecture, recipe=recipe, groups=())
         share -= _PRETRAINING_SHARE
         ms2l = replace(ms2l, fade_share=_FADE_SHARE) if ms2l and mode == "moving" else None
@@ -130,7 +130,7 @@ def trial_jobs(
 
 
 def step_cost(ms2l: Ms2l | None) -> float:
-    return 1 + (_MS2L_COST - 1) * (ms2l.fade_share or 1) if ms2l else 1.0
+    return 1 + (MS2L_COST - 1) * (ms2l.fade_share or 1) if ms2l else 1.0
 
 
 def _graph_cost(architecture: Architecture, skeleton: Skeleton) -> float:
@@ -147,11 +147,3 @@ def _augmentation(settings: Settings, spec: Spec) -> Augmentation:
         shortest_crop=settings["recipe.shortest_crop"],
         swap_people=spec.recipe.swap_people,
     )
-
-
-def _section(settings: Settings, section: str) -> Settings:
-    return {
-        name.removeprefix(f"{section}."): value
-        for name, value in settings.items()
-        if name.startswith(f"{section}.") and name != f"{section}.mode"
-    }

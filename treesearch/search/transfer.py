@@ -42,13 +42,25 @@ class Pretrained:
     @classmethod
     def from_search(cls, search: str, held_out: HeldOut, workspace: Workspace) -> "Pretrained":
         """Fitted to the layout of `held_out`, which the search must not have trained on."""
-        found = load_pretrained(search, held_out.dataset.layout, workspace)
+        folder = SearchFolder(workspace, search)
+        _, result = folder.finished()
+        if not isinstance(result, TreeResult):
+            raise UserError(f"The search {search} is a study. Start from a search of actions.")
+        model = TreeModel.load(folder.results(result.number) / "model")
+        if not model.encoders:
+            raise UserError(
+                f"The model of the search {search} has no network to start from. Extend that "
+                "search with a larger --budget."
+            )
+        part, layout = model.encoders[0], model.body or model.layout
+        body = SourceBody(
+            skeleton=part.architecture.body(skeleton_of(model.layout, model.people)),
+            joints=matched_joints(layout, held_out.dataset.layout),
+        )
         check_unseen(search, held_out, workspace)
-        return found
-
-    @property
-    def source(self) -> "Pretrained":
-        return self
+        revision = revision_of(part.architecture.backbone)
+        architecture = replace(part.architecture, source_body=body, revision=revision)
+        return cls(architecture, as_trained(part.weights, part.groups), layout, model.side_names)
 
     def reference(self, name: str) -> str:
         """For the record: it changes if that search is extended."""
@@ -75,29 +87,6 @@ class Pretrained:
         return spec.model_copy(update={"network": network})
 
 
-def load_pretrained(search: str, target: Layout, workspace: Workspace) -> Pretrained:
-    folder = SearchFolder(workspace, search)
-    _, result = folder.finished()
-    if not isinstance(result, TreeResult):
-        raise UserError(f"The search {search} is a study. Start from a search of actions.")
-    model = TreeModel.load(folder.results(result.number) / "model")
-    if not model.encoders:
-        raise UserError(
-            f"The model of the search {search} has no network to start from. Extend that "
-            "search with a larger --budget."
-        )
-    part, layout = model.encoders[0], model.body or model.layout
-    body = SourceBody(
-        skeleton=part.architecture.body(skeleton_of(model.layout, model.people)),
-        joints=matched_joints(layout, target),
-    )
-    revision = revision_of(part.architecture.backbone)
-    architecture = replace(part.architecture, source_body=body, revision=revision)
-    return Pretrained(
-        architecture, as_trained(part.weights, part.groups), layout, model.side_names
-    )
-
-
 def matched_joints(source: Layout, target: Layout) -> tuple[tuple[int, ...], ...]:
     """For each joint of `source`: its namesake in `target`, or those of its nearest neighbours."""
     matches = namesakes(source, target)
@@ -122,6 +111,4 @@ def as_trained(network: Mapping[str, np.ndarray], groups: Groups) -> Trained:
         curve=(Report(progress=1, steps=0, seconds=0, train_loss=0),),
         weights=weights,
         scores=Scores(nothing, nothing),
-        sample_features=nothing,
-        sample_labels=np.empty(0, int),
     )

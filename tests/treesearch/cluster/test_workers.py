@@ -16,6 +16,8 @@ from bodies import SMALL, toy_clips, toy_job
 from search_spaces.spec import ResourcesSection
 from trainables.backbones.custom import trust
 from trainables.trained import Trained
+from treesearch.cluster.capacity import machines, worker_count, worker_needs
+from treesearch.cluster.checks import without_unusable_gpus
 from treesearch.cluster.connection import product_environment
 from treesearch.cluster.embedded import running_ray
 from treesearch.cluster.network_store import NetworkStore
@@ -85,10 +87,9 @@ def test_a_ray_that_is_running_already_is_used_and_left_running(workers):
     assert workers.train(toy_job(5), math.inf).curve[-1].steps == 5
 
 
-def test_gpus_that_pytorch_cannot_use_do_not_cap_the_workers(workers, tmp_path, capsys):
-    store, wanted = NetworkStore(Storage(str(tmp_path)), ""), {"gpus": None, "workers": 4}
-    pool = Workers(toy_clips(), store, Ledger(), HALF_A_GPU.model_copy(update=wanted), tmp_path)
-    assert pool.needs == {"CPU": 1} and pool.slots == 4
+def test_gpus_that_pytorch_cannot_use_do_not_cap_the_workers(workers, capsys):
+    wanted = without_unusable_gpus(ResourcesSection(workers=64, cpus=1, gpus=None))
+    assert worker_count(wanted, worker_needs(wanted, machines(), 2**32), machines()) == 4
     assert "PyTorch cannot use the GPUs" in capsys.readouterr().err
 
 
@@ -165,15 +166,36 @@ def memory_limited(more_bytes):
 @pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
 def test_out_of_memory_costs_a_smaller_batch_or_the_one_training(workers):
     wide = replace(SMALL, widths=(96, 96), frames=256)
-    job = toy_job(1, wide, recipe={"batch_size": 512}, groups=((0,), (1,), (2, 3)))
+    job = toy_job(1, wide, recipe={"batch_size": 128}, groups=((0,), (1,), (2, 3)))
     with memory_limited(300 * 2**20):
         trained = workers.train(job, math.inf)
         steps = trained.curve[-1].steps
-        same_clips = replace(job.recipe, steps=steps, batch_size=512 // steps)
+        same_clips = replace(job.recipe, steps=steps, batch_size=128 // steps)
         assert steps > 1 and trained.key == replace(job, recipe=same_clips).key
         with pytest.raises(TrainingFailedError, match="out of memory"):
             workers.train(toy_job(1, replace(SMALL, widths=(8, 40_000))), math.inf)
     assert workers.train(toy_job(7), math.inf).curve[-1].steps == 7
+
+
+FAULTY_NET = """
+from pathlib import Path
+from torch import nn
+
+class Net(nn.Flatten):
+    def forward(self, clips):
+        if self.training and not (marker := Path(__file__).with_suffix(".failed")).exists():
+            marker.touch()
+            raise RuntimeError("CUDA error: unspecified launch failure")
+        return super().forward(clips)
+"""
+
+
+def test_a_fault_of_the_device_costs_only_a_new_worker(workers, tmp_path):
+    (tmp_path / "faulty_net.py").write_text(FAULTY_NET)
+    trust("faulty_net:Net", tmp_path)
+    trained = workers.train(toy_job(3, replace(SMALL, backbone="faulty_net:Net")), math.inf)
+    assert (tmp_path / "faulty_net.failed").exists() and trained.curve[-1].steps == 3
+    assert workers.slots == 2
 
 
 def test_a_killed_worker_goes_on_from_its_checkpoint(workers):

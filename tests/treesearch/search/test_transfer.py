@@ -11,7 +11,7 @@ from treesearch.search.overlap import HeldOut, check_unseen
 from treesearch.search.transfer import matched_joints
 from treesearch.workspace.search_folder import SearchFolder
 
-BRIEF = {"encoders.trials": 1, "nodes.trials": 0, "recipe.max_epochs": 2}
+BRIEF = {"encoders.trials": 1, "nodes.trials": 0, "recipe.max_epochs": 2, "encoders.ridge": False}
 
 
 def test_joints_are_found_by_name_or_by_their_neighbours():
@@ -45,6 +45,24 @@ def test_a_network_is_fine_tuned_on_other_people_whose_joints_are_in_another_ord
     assert tuned.val["flat"] > scratch.val["flat"]
     model = TreeModel.load(tmp_path / "tuned" / "model")
     assert list(model.layout.joints) == reverse["layout"]["joints"]
+
+
+@pytest.mark.parametrize("copy", ["toy", "renamed", "reordered", "rescaled"])
+def test_a_search_that_trained_on_the_held_out_clips_is_refused(
+    workspace, generated, searched, tmp_path, copy
+):
+    changes = {
+        "renamed": {},
+        "reordered": reversed_joints(workspace),
+        "rescaled": {"change": lambda clip: (100 * clip + 3).round(2)},
+    }
+    if copy in changes:
+        renumbered = lambda row, _: row | {"subject": f"new {row['subject']}"}  # noqa: E731
+        import_variant(workspace, generated, tmp_path, copy, renumbered, **changes[copy])
+    with pytest.raises(treesearch.UserError, match=r"first trained on \d+ of the \d+ clips"):
+        treesearch.search(
+            data=copy, overrides={"network.start": "first"}, workspace=workspace.root
+        )
 
 
 def test_only_the_test_clips_of_a_search_are_new_to_it(workspace, searched):
