@@ -1,18 +1,23 @@
 """Puts finished searches side by side."""
 
+import json
 import re
-from collections.abc import Sequence
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dashboards.comparison_page import render_comparison
 from treesearch.errors import UserError
 from treesearch.evaluation.outcomes import load_outcomes
 from treesearch.evaluation.significance import paired_test
 from treesearch.workspace import Workspace
 from treesearch.workspace.outputs import as_csv, write_output
-from treesearch.workspace.result import TITLES
+from treesearch.workspace.record import SearchRecord
+from treesearch.workspace.result import RESEARCH_ONLY, TITLES
 from treesearch.workspace.search_folder import SearchFolder
 
 Row = dict[str, Any]
@@ -26,9 +31,13 @@ def compare(
     *,
     csv_file: str | Path | None = None,
     latex_file: str | Path | None = None,
+    out: str | Path | None = None,
     workspace: str | Path | None = None,
 ) -> dict[str, Any]:
-    """One row for each search, with a paired test against the first on the clips they share."""
+    """One row for each search, with a paired test against the first on the clips they share.
+
+    `repeats` sums up the searches that differ only in their seeds. `out` gets an HTML page.
+    """
     if not searches:
         raise UserError("Name the searches to compare.")
     home = Workspace.locate(workspace)
@@ -60,7 +69,31 @@ def compare(
         write_output(csv_file, as_csv(rows))
     if latex_file:
         write_output(latex_file, _as_latex(rows))
-    return {"searches": rows, "warnings": warnings}
+    records = [record for record, _ in finished]
+    comparison = {"searches": rows, "repeats": _repeats(records, rows), "warnings": warnings}
+    if out:
+        described = [record.model_dump() for record in records]
+        write_output(out, render_comparison(comparison, described, RESEARCH_ONLY), ".html")
+    return comparison
+
+
+def _repeats(records: Sequence[SearchRecord], rows: Sequence[Row]) -> list[Row]:
+    by_seed: dict[str, dict[int, Row]] = defaultdict(dict)
+    for record, row in zip(records, rows, strict=True):
+        rest = {k: v for k, v in record.spec.items() if not k.startswith(("seed", "resources."))}
+        setup = json.dumps([record.fingerprint, record.split_digest, rest], sort_keys=True)
+        by_seed[setup][record.spec["seed"]] = row
+
+    def summary(group: Collection[Row]) -> Row:
+        figures = {name: [row[name] for row in group] for name in ("val_log_loss", *TITLES)}
+        known = {name: values for name, values in figures.items() if None not in values}
+        return {
+            "searches": [row["search"] for row in group],
+            "mean": {name: statistics.fmean(values) for name, values in known.items()},
+            "sd": {name: statistics.stdev(values) for name, values in known.items()},
+        }
+
+    return [summary(group.values()) for group in by_seed.values() if len(group) > 1]
 
 
 def _as_latex(rows: list[Row]) -> str:

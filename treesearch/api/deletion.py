@@ -91,9 +91,9 @@ def _search(name: str, home: Workspace) -> _Deletion:
 
     def carry_out() -> None:
         folder.delete()
-        if run:
+        if record and run:
             with explained(place):
-                delete_runs(client, run)
+                delete_runs(client, record, run)
 
     return _Deletion(f"the search {name}, with its results and its MLflow runs", users, carry_out)
 

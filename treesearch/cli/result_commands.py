@@ -22,12 +22,17 @@ def compare(
     searches: Annotated[list[str], typer.Argument(metavar="SEARCH...")],
     csv: Annotated[Path | None, typer.Option(help="Also write the table as CSV.")] = None,
     latex: Annotated[Path | None, typer.Option(help="Also write it as a LaTeX table.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Also write a page, node by node.", metavar="FILE.html")
+    ] = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Put searches side by side, each tested against the first."""
     respond(
-        lambda: treesearch.compare(searches, csv_file=csv, latex_file=latex, workspace=workspace),
+        lambda: treesearch.compare(
+            searches, csv_file=csv, latex_file=latex, out=out, workspace=workspace
+        ),
         _show_comparison,
         as_json,
     )
@@ -107,6 +112,9 @@ def _show_comparison(console: Console, facts: Facts) -> None:
             paired,
         )
     console.print(table)
+    for group in facts["repeats"]:
+        spread = f"{group['mean']['fused']:.1%} ± {group['sd']['fused']:.1%} (mean ± sd)"
+        console.print(f"{', '.join(group['searches'])} differ only in their seeds: {spread}")
     console.print("Accuracies are on test clips. Choose between searches by validation loss.")
     for warning in facts["warnings"]:
         console.print(f"Warning: {warning}")

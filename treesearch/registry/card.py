@@ -31,7 +31,7 @@ def model_card(record: SearchRecord, result: Result, layout: Layout) -> str:
             "## Data",
             f"- Dataset: {as_markdown(record.dataset)}, fingerprint {record.fingerprint[:12]}",
             f"- Protocol: {as_markdown(record.protocol)}. {as_markdown(record.note)}",
-            f"- Classes: {_listed(record.classes)}",
+            f"- Classes: {_listed(_with_recalls(record.classes, result))}",
             f"- Input: clips of (frames, people, {len(layout.joints)}, {len(layout.axes)}) "
             f"in the layout {as_markdown(layout.name)}, in any unit",
             *([f"- {_own_backbone(backbone)}"] if ":" in backbone else []),
@@ -54,6 +54,12 @@ def _own_backbone(backbone: str) -> str:
         f"Backbone: {as_markdown(backbone)}. Its code is not in the model. Install it, and name "
         "it in the variable TREESEARCH_BACKBONES."
     )
+
+
+def _with_recalls(classes: Sequence[str], result: Result) -> list[str]:
+    per_class = result.facts().get("per_class", {})
+    recalls = {name: per_class.get(name, {}).get("recall") for name in classes}
+    return [n if recall is None else f"{n} (recall {recall:.0%})" for n, recall in recalls.items()]
 
 
 def _listed(classes: Sequence[str]) -> str:

@@ -80,7 +80,8 @@ class Delivery:
             case "tags":
                 tags = dict(event["tags"])
                 if event["run"] == PARENT and DESCRIPTION_TAG in tags:
-                    tags[DESCRIPTION_TAG] += f"\n\n{search_links(self._experiment, run_id)}"
+                    links = search_links(self._record, self._experiment, run_id)
+                    tags[DESCRIPTION_TAG] += f"\n\n{links}"
                 client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
             case "text":
                 client.log_text(run_id, event["text"], event["name"])
@@ -104,7 +105,7 @@ class Delivery:
             run = client.create_run(self._experiment, event["time"], tags, event["name"])
             run_id = self._run_ids[key] = run.info.run_id
         if key == PARENT:
-            for view in search_views(record.name, run_id).items():
+            for view in search_views(record, run_id).items():
                 client.set_experiment_tag(self._experiment, *view)
         try:
             client.log_batch(run_id, params=[Param(*param) for param in event["params"].items()])

@@ -51,11 +51,11 @@ def revived(client: MlflowClient, parent: Run) -> bool:
     return True
 
 
-def delete_runs(client: MlflowClient, parent: Run) -> None:
+def delete_runs(client: MlflowClient, record: SearchRecord, parent: Run) -> None:
     """Delete a search's runs as the UI does, and its saved views."""
     experiment = client.get_experiment(parent.info.experiment_id)
     for run in (*children(client, experiment.experiment_id, parent.info.run_id), parent):
         client.delete_run(run.info.run_id)
     if experiment.lifecycle_stage == "active":
-        for key in search_views("", parent.info.run_id).keys() & experiment.tags.keys():
+        for key in search_views(record, parent.info.run_id).keys() & experiment.tags.keys():
             client.delete_experiment_tag(experiment.experiment_id, key)

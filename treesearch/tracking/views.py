@@ -1,20 +1,25 @@
-"""Saved views of the MLflow UI: a leaderboard, the chosen trees, and two for each search.
+"""Saved views of the MLflow UI: a leaderboard, the chosen trees, and each search's own.
 
 Each is an experiment tag, in the form that the UI's own "Save view" writes.
 """
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from treesearch.tracking.events import DESCRIPTION_TAG, PARENT_TAG
-from treesearch.tracking.markdown import as_markdown
+from treesearch.workspace.record import SearchRecord
 
 LEADERBOARD, _CHOSEN_TREES = "leaderboard", "chosen-trees"
 _VIEW_TAG = "mlflow.sharedViewState."
 _LOSS = "val/log_loss"
 _SCORES = (f"metrics.{_LOSS}", "metrics.val/accuracy")
-_TEST = ("test/accuracy", "test/flat_accuracy", "test/flat_ensemble_accuracy")
+_TEST = (
+    "test/accuracy",
+    "test/balanced_accuracy",
+    "test/flat_accuracy",
+    "test/flat_ensemble_accuracy",
+)
 _TREE_COLUMNS = (
     *_SCORES,
     "metrics.test/accuracy",
@@ -29,6 +34,30 @@ _PLOTTED = (
 _ABOUT = (
     "Choose by the val/ figures: choosing by test/ figures inflates them. "
     "Views, above, has a leaderboard, and each search's trials and trees."
+)
+
+
+class _SearchView(NamedTuple):
+    key: str
+    query: str
+    columns: Sequence[str]
+    plotted: bool = False
+
+    def key_for(self, run_id: str) -> str:
+        return f"{run_id}-{self.key.replace(' ', '-')}"
+
+
+_TRIAL_COLUMNS = (*_SCORES, "tags.outcome", "params.ms2l.mode", "params.iam.mode")
+_ACTION_VIEWS = (
+    # Short trials have higher losses whatever their settings, so the two kinds are kept apart.
+    _SearchView("trials", "params.fidelity = 'full'", _TRIAL_COLUMNS, plotted=True),
+    _SearchView("screening trials", "params.fidelity = 'short'", _TRIAL_COLUMNS, plotted=True),
+    _SearchView("trees", "tags.kind = 'tree'", _TREE_COLUMNS),
+)
+_COHORT_VIEWS = (
+    _SearchView("nodes", "tags.kind = 'node'", ("metrics.val/auc", "metrics.val/correlation")),
+    _SearchView("networks", "tags.kind = 'encoder'", ("metrics.curve/train_loss",)),
+    _SearchView("folds", "tags.kind = 'tree'", (*_SCORES, "metrics.test/auc", "params.nodes")),
 )
 
 
@@ -47,9 +76,35 @@ def experiment_tags() -> dict[str, str]:
     )
 
 
-def search_views(name: str, run_id: str) -> dict[str, str]:
-    """The experiment tags for the trials and the trees of the search that has this run."""
-    children = f"tags.{PARENT_TAG} = '{run_id}' and tags.kind = "
+def search_views(record: SearchRecord, run_id: str) -> dict[str, str]:
+    """The experiment tags for the views of one search, whose run this is."""
+    tags: dict[str, str] = {}
+    for view in _views_of(record):
+        query = f"tags.{PARENT_TAG} = '{run_id}' and {view.query}"
+        name, plots = f"{record.name}: {view.key}", _plots() if view.plotted else {}
+        tags |= _view(view.key_for(run_id), name, query, view.columns, **plots)
+    return tags
+
+
+def search_links(record: SearchRecord, experiment: str, run_id: str) -> str:
+    """Markdown for a search's description."""
+    links = {
+        f"{'Plot its' if view.plotted else 'Its'} {view.key}": view_path(
+            experiment, view.key_for(run_id)
+        )
+        + "&compareRunsMode=CHART" * view.plotted
+        for view in _views_of(record)
+    }
+    links["All chosen trees"] = view_path(experiment, _CHOSEN_TREES)
+    links["Leaderboard"] = view_path(experiment, LEADERBOARD)
+    return " · ".join(f"[{text}]({path})" for text, path in links.items())
+
+
+def _views_of(record: SearchRecord) -> tuple[_SearchView, ...]:
+    return _COHORT_VIEWS if record.spec["task"] == "study" else _ACTION_VIEWS
+
+
+def _plots() -> dict[str, Any]:
     charts = [
         {
             "uuid": f"plot-{number}",
@@ -61,23 +116,12 @@ def search_views(name: str, run_id: str) -> dict[str, str]:
         for number, params in enumerate(_PLOTTED)
     ]
     section = {"uuid": "settings", "name": "Settings", "display": True, "columns": 1}
-    plots = {"compareRunCharts": charts, "compareRunSections": [section]}
-    plots |= {"runsHiddenMode": "SHOW_ALL", "isAccordionReordered": True}
-    trials = [*_SCORES, "tags.outcome", "params.ms2l.mode", "params.iam.mode"]
-    return _view(
-        f"{run_id}-trials", f"{name}: trials", f"{children}'encoder'", trials, **plots
-    ) | _view(f"{run_id}-trees", f"{name}: trees", f"{children}'tree'", _TREE_COLUMNS)
-
-
-def search_links(experiment: str, run_id: str) -> str:
-    """Markdown for a search's description."""
-    links = {
-        "Plot its trials": view_path(experiment, f"{run_id}-trials") + "&compareRunsMode=CHART",
-        "Its trees": view_path(experiment, f"{run_id}-trees"),
-        "All chosen trees": view_path(experiment, _CHOSEN_TREES),
-        "Leaderboard": view_path(experiment, LEADERBOARD),
+    return {
+        "compareRunCharts": charts,
+        "compareRunSections": [section],
+        "runsHiddenMode": "SHOW_ALL",
+        "isAccordionReordered": True,
     }
-    return " · ".join(f"[{as_markdown(text)}]({path})" for text, path in links.items())
 
 
 def _view(key: str, name: str, query: str, columns: Sequence[str], **more: Any) -> dict[str, str]:

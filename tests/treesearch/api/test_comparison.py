@@ -3,8 +3,10 @@ import shutil
 
 import pytest
 from commands import run, run_json
+from markupsafe import escape
 
 import treesearch
+from treesearch.workspace import Workspace
 from treesearch.workspace.search_folder import SearchFolder
 
 
@@ -35,3 +37,24 @@ def test_other_data_gets_a_warning_and_no_test_and_its_names_stay_text(
     assert "ran on different data" in run(workspace.root, "compare", "first", "other_data").stdout
     assert ",'=1&2," in files["csv_file"].read_text()
     assert r"other\_data & toy & =1\&2" in files["latex_file"].read_text()
+
+
+def test_repeats_are_averaged_and_the_page_sets_nodes_side_by_side(workspace, searched, tmp_path):
+    for name in ("first", "second"):
+        shutil.copytree(SearchFolder(workspace, "first").path, tmp_path / "searches" / name)
+    folder = SearchFolder(Workspace.locate(tmp_path), "second")
+    record = folder.read()
+    record.name, record.spec["seed"] = "second", 7
+    record.result.test["fused"] -= 0.2
+    root = record.result.folds[0].nodes[0]
+    root.sides, root.test_accuracy = root.sides[::-1], 0.123
+    folder.write(record)
+    facts = treesearch.compare(["first", "second"], out=tmp_path / "c.html", workspace=tmp_path)
+
+    [group] = facts["repeats"]
+    assert group["mean"]["fused"] == pytest.approx(searched.facts["test"]["fused"] - 0.1)
+    assert group["sd"]["fused"] == pytest.approx(0.2 / 2**0.5)
+    html = (tmp_path / "c.html").read_text("utf-8")
+    [row] = [row for row in html.split("<tr>") if "12.3%" in row]
+    assert f"{searched.facts['folds'][0]['nodes'][0]['test_accuracy']:.1%}" in row
+    assert all(escape(name) in row for name in record.classes) and "<script" not in html
