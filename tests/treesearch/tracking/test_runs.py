@@ -20,7 +20,7 @@ def runs_of(client, search, kind=None):
 def test_one_parent_with_children_for_encoders_nodes_and_finalists(client, searched):
     runs, parent = runs_of(client, "first"), searched.facts["run_id"]
     kinds = Counter(run.data.tags["kind"] for run in runs)
-    assert kinds == {"search": 1, "encoder": 3, "node": 3, "tree": 3}
+    assert kinds == {"search": 1, "encoder": 3, "ridge": 1, "node": 3, "tree": 3}
     for run in runs:
         assert run.data.tags.get("mlflow.parentRunId", run.info.run_id) == parent
         assert (run.data.tags["dataset"], run.data.tags["protocol"]) == ("toy", "holdout")
