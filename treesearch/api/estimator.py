@@ -26,7 +26,7 @@ from treesearch.data.text import one_spelling
 from treesearch.errors import UserError
 from treesearch.model.checked_model import CheckedModel
 from treesearch.model.tree_model import TreeModel
-from treesearch.workspace import Where, Workspace
+from treesearch.workspace import Workspace
 from treesearch.workspace.search_folder import SearchFolder
 
 _BATCH_CLIPS = 1024
@@ -56,7 +56,7 @@ class TreeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         overrides: Mapping[str, Any] | None = None,
         name: str | None = None,
         check: bool = True,
-        workspace: Where = None,
+        workspace: str | Path | None = None,
     ) -> None:
         self.spec = spec
         self.layout = layout
@@ -75,7 +75,7 @@ class TreeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         classes, numbers = np.unique(y, return_inverse=True)
-        names, home = class_names(classes), Workspace.locate(self.workspace)
+        names, home = class_names(classes), Workspace.locate(self.workspace).root
         name = self.name or f"fit-{uuid.uuid4().hex[:12]}"
         given: dict[str, Any] = {"labels": np.array(names)[numbers], "subjects": groups}
         data = import_dataset("arrays", X, name=name, layout=self.layout, workspace=home, **given)
@@ -89,11 +89,11 @@ class TreeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             overrides=overrides,
             workspace=home,
         )
-        folder = SearchFolder(home, name)
+        folder = SearchFolder(Workspace.locate(home), name)
         model = folder.results(folder.finished()[1].number) / "model"
         self._files = {path.name: path.read_bytes() for path in model.iterdir()}
         self.classes_, self.search_, self.result_ = classes, name, result
-        vars(self).pop("_loaded", None)
+        self.__dict__.pop("_loaded", None)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
