@@ -95,7 +95,7 @@ def _with_progress(source: Source) -> Iterator[Clip | Skipped]:
 def _split_notes(dataset: Dataset) -> list[str]:
     """What a search would say of the source's own split."""
     try:
-        return list(filter(None, [dataset.splits and split(dataset).note]))
+        return list(filter(None, [split(dataset).note])) if dataset.splits else []
     except UserError as error:
         return [str(error)]
 

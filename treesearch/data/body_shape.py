@@ -18,6 +18,7 @@ _CLEAR_LEAD = 0.2
 _SHUFFLED = 2.4
 _LOPSIDED = 0.4
 _RIGID = 0.4
+_SIDES, _OTHER_SIDE = re.compile("^(left|right)"), {"left": "right", "right": "left"}
 _UPPER, _LOWER = re.compile("shoulder|head|neck"), re.compile("hip|pelvis|knee")
 
 
@@ -120,20 +121,35 @@ def upright(shapes: Sequence[Shape], layout: Layout) -> Layout:
 
 
 def sketched(names: Sequence[str], axes: tuple[str, ...], shape: Shape) -> Layout:
-    """A layout for named joints that no built-in one describes, with the bones that fit best."""
-    links = np.zeros_like(shape.mean)
-    links[shape.tree] = 1
-    hops = shortest_path(links, directed=False)
-    center = int(np.where(np.isfinite(hops), hops, len(names)).sum(axis=1).argmin())
-    unseen = np.flatnonzero(np.isinf(hops[center])).tolist()
+    """A layout for named joints that no built-in one describes.
+
+    Its bones are those that built-in layouts have between these names, and else the best fitting.
+    """
     keys = [joint_key(name) for name in names]
-    sides = [(key, key.replace("left", "right", 1)) for key in keys if key.startswith("left")]
+    usual = {
+        frozenset(joint_key(layout.joints[joint]) for joint in bone)
+        for layout in BUILT_IN.values()
+        for bone in layout.bones
+    }
+    known = np.array([[{a, b} in usual for b in keys] for a in keys])
+    side = np.array([key.startswith("left") - key.startswith("right") for key in keys])
+    weights = np.where(known, 0.1, 1) * np.where(np.outer(side, side) < 0, 5, 1)
+    tree = minimum_spanning_tree(np.nan_to_num(weights * (shape.mean + 2 * shape.spread + 1e-6)))
+    other = [
+        keys.index(twin) if (twin := _SIDES.sub(lambda m: _OTHER_SIDE[m[0]], key)) in keys else n
+        for n, key in enumerate(keys)
+    ]
+    linked = (tree + tree.T).toarray() > 0
+    linked |= linked[other][:, other]
+    hops = shortest_path(linked, unweighted=True)
+    remoteness = np.where(np.isfinite(hops), hops, len(names)).sum(axis=1)
+    center = int((remoteness * (1 + np.abs(side))).argmin())
+    linked[center, np.isinf(hops[center])] = True
     return Layout(
         name=f"named{len(names)}",
         joints=tuple(names),
-        bones=tuple((a, b) for a, b in np.transpose(shape.tree).tolist())
-        + tuple((center, joint) for joint in unseen),
-        mirror=tuple((keys.index(a), keys.index(b)) for a, b in sides if b in keys),
+        bones=tuple((a, b) for a, b in np.argwhere(np.triu(linked | linked.T)).tolist()),
+        mirror=tuple((n, other[n]) for n in range(len(keys)) if side[n] > 0 and other[n] != n),
         center=center,
         up="y" if "z" in axes else "-y",
         axes=axes,

@@ -69,8 +69,9 @@ class NearCopyFinder:
         for clip in clips.tolist():
             shapes = self._shapes(clip)
             starts = np.arange(0, len(shapes) - 2 * _HALF + 1, _HALF)
-            # A copy is far nearer than any other take, so a rough search finds it.
-            distances, probes = tree.query(_windows(shapes, starts), _NEIGHBOURS, eps=1)
+            # A copy is far nearer than any other take, so a rough search finds it. An exact one
+            # would take nearly quadratic time.
+            distances, probes = tree.query(_windows(shapes, starts), _NEIGHBOURS, eps=5)
             others, shifts = owners[probes], starts[:, None] - frames[probes]
             shared = np.minimum(len(shapes) - shifts.clip(0), lengths[others] + shifts.clip(max=0))
             usable = (others != clip) & (shared >= _FEWEST_FRAMES)

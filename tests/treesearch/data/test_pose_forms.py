@@ -262,7 +262,10 @@ def test_trc_markers_get_a_layout_of_their_own(tmp_path, body, read):
     (tmp_path / "walk.trc").write_text("\n".join(lines))
     layout, found = read("walk.trc")
     assert (layout.joints, layout.up) == (COCO17.joints[5:], "y")
-    assert {(0, 2), (2, 4), (8, 10)} <= set(layout.bones) and (4, 5) in layout.mirror
+    assert (4, 5) in layout.mirror
+    assert {(n, n + 2) for n in (0, 1, 2, 3, 6, 7, 8, 9)} <= {
+        tuple(sorted(b)) for b in layout.bones
+    }
     [predicted] = read_for_prediction("poses", tmp_path / "walk.trc", layout)
     assert_array_equal([found[:, 0], predicted.keypoints[:, 0]], [clip, clip])
 

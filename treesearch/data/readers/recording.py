@@ -119,7 +119,7 @@ class Recording:
 def _scored(bodies: np.ndarray) -> np.ndarray:
     """MediaPipe gives no hand a visibility, and scripts save that as 0 or as nothing."""
     unscored = ~(bodies[..., -1] > 0).any(axis=(0, 1))
-    if unscored.sum() >= min(len(HAND21.joints), len(unscored)):
+    if unscored.sum() >= min(len(HAND21.joints), bodies.shape[2]):
         bodies = bodies.copy()
         bodies[:, :, unscored, -1] = 1
     return bodies
