@@ -81,7 +81,7 @@ class CohortSearch:
             },
         )
 
-    def prepared(self) -> Clips:
+    def prepared(self, dry_run: bool = False) -> Clips:
         keypoints, self._windows = read_windows(self._cohort, self._spec.study)
         self._networks = NetworkNodes(
             self._spec,
