@@ -1,6 +1,7 @@
 """A few clips with what the search predicted for them, to check a packaged model against."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -50,6 +51,8 @@ class Reproduction:
     """A new process, which loads its libraries while the package is still being written."""
 
     def __init__(self) -> None:
+        # Importing it would load PyTorch, and no backbone is trusted here until it is imported.
+        backbones = sys.modules.get("trainables.backbones.custom")
         self._scratch = tempfile.TemporaryDirectory()
         self._process = subprocess.Popen(
             [sys.executable, "-B", "-c", _PROGRAM],
@@ -58,6 +61,7 @@ class Reproduction:
             stderr=subprocess.STDOUT,
             text=True,
             cwd=self._scratch.name,
+            env=os.environ | (backbones.trust_for_subprocess() if backbones else {}),
         )
 
     def check(self, package: Path, sample: Path) -> None:
