@@ -67,7 +67,7 @@ def view_path(experiment: str, view: str) -> str:
 
 
 def experiment_tags() -> dict[str, str]:
-    searches = [*_SCORES, *(f"metrics.{key}" for key in _TEST), "tags.dataset", "tags.protocol"]
+    searches = ["tags.dataset", "tags.protocol", *_SCORES, *(f"metrics.{key}" for key in _TEST)]
     return (
         # Without its kind, the UI takes the experiment for one of language-model traces.
         {"mlflow.experimentKind": "custom_model_development", DESCRIPTION_TAG: _ABOUT}
