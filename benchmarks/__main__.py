@@ -11,11 +11,13 @@ NAMES = (
     "flat",
     "gait",
     "importing",
+    "portfolio",
     "predict",
     "scale",
     "search",
     "step",
     "utilisation",
+    "vagueness",
 )
 
 

@@ -1,71 +1,65 @@
-"""Import, search with `auto`, promote and predict, on the public sets in TREESEARCH_REAL_DATA."""
+"""Test errors and prediction cost of `auto` on the public sets in TREESEARCH_REAL_DATA."""
 
 import argparse
-import os
+import csv
 import tempfile
+from collections import Counter
+from contextlib import chdir
 from pathlib import Path
+from random import Random
 from typing import Any
 
-import numpy as np
-
 from benchmarks.command import timed
-from treesearch.data.dataset import open_dataset
-from treesearch.data.protocols import split
+from benchmarks.public_sets import SETS, USUAL
+from treesearch.examples.generated_actions import write_table
 
-# Each case's format, protocol and budget.
-_CASES = {
-    "utd-mhad": ("utd-mhad", "xsub", "10m"),
-    "sbu": ("sbu", "folds", "20m"),
-    "nw-ucla": ("nw-ucla", "xview", "10m"),
-    "nw-ucla-published": ("nw-ucla", "published", "10m"),
-}
+_SHOWN = ("test_clips", "seconds", "cost", "graded", "verdict", "trees_scored")
 
 
 def run(arguments: list[str]) -> dict[str, Any]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks accuracy", description=__doc__)
-    parser.add_argument("--cases", nargs="*", choices=list(_CASES), default=list(_CASES))
-    parser.add_argument("--budget", help="One budget for every case.")
+    parser.add_argument("--cases", nargs="*", choices=list(SETS), default=list(USUAL))
+    parser.add_argument("--budget", default="3m", help="Of each case, with all its folds.")
+    parser.add_argument("--set", action="append", default=[], help="Passed on to the search.")
+    parser.add_argument(
+        "--labels", type=int, help="Keep so many training labels a class. For manifest sets."
+    )
+    parser.add_argument("--checkout", type=Path, help="Run the treesearch in this folder instead.")
     parser.add_argument("--workspace", type=Path, help="Keep the searches here. It must be new.")
     options = parser.parse_args(arguments)
-    if not (data := os.environ.get("TREESEARCH_REAL_DATA")):
-        return {"skipped": "Set TREESEARCH_REAL_DATA to the folder of sbu, utd-mhad and nw-ucla."}
     with tempfile.TemporaryDirectory() as scratch:
-        workspace = options.workspace or Path(scratch)
-        return {name: _case(name, Path(data), options.budget, workspace) for name in options.cases}
+        workspace = (options.workspace or Path(scratch)).resolve()
+        with chdir(options.checkout or "."):
+            return {name: _case(name, options, workspace) for name in options.cases}
 
 
-def _case(name: str, data: Path, budget: str | None, workspace: Path) -> dict[str, Any]:
-    format, protocol, own_budget = _CASES[name]
-    seconds = {}
-    _, seconds["import"] = timed(workspace, "import", format, data / format, "--name", format)
-    settings = ("--budget", budget or own_budget, "--set", f"protocol={protocol}")
-    found, seconds["search"] = timed(
-        workspace, "search", "auto", "--data", format, "--name", name, *settings
+def _case(name: str, options: argparse.Namespace, workspace: Path) -> dict[str, Any]:
+    case, labels = SETS[name], options.labels
+    data = case.imported(
+        workspace, _with_few_labels(case.source, labels, workspace) if labels else None
     )
-    model, seconds["promote"] = timed(workspace, "promote", name, "--model", name)
-    answers, seconds["predict"] = timed(
-        workspace, "predict", model["model_uri"], format, data / format
+    changes = [f"protocol={case.protocol or 'null'}", *options.set]
+    settings = ["--budget", options.budget, *(word for one in changes for word in ("--set", one))]
+    found, _ = timed(workspace, "search", "auto", "--data", data, "--name", name, *settings)
+    errors = {
+        kind: round((1 - found["test"][kind]) * found["test_clips"])
+        for kind in ("fused", "flat", "flat_ensemble")
+    }
+    return {"errors": errors} | {key: found.get(key) for key in _SHOWN}
+
+
+def _with_few_labels(manifest: Path, count: int, folder: Path) -> Path:
+    """A copy of the manifest in which all but `count` training clips of a class are unlabelled."""
+    rows = list(csv.DictReader(manifest.read_text(encoding="utf-8").splitlines()))
+    seen = Counter[str]()
+    for row in Random(0).sample(rows, len(rows)):
+        row["path"] = str(manifest.parent / row["path"])
+        if row["split"] != "test":
+            seen[row["label"]] += 1
+            row["split"] = "train"
+            row["label"] = row["label"] if seen[row["label"]] <= count else ""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_table(
+        copy := folder / "few-labels.csv", [list(rows[0]), *(list(r.values()) for r in rows)]
     )
-    figures = (
-        "budget",
-        "test_clips",
-        "test",
-        "against",
-        "trees_scored",
-        "networks_trained",
-        "networks_reused",
-        "worker_utilisation",
-    )
-    result = {key: found[key] for key in figures} | {"seconds": seconds}
-    result["folds"] = [
-        {"size": f["size"], "encoders": f["encoders"], "fused": f["test"]["fused"]}
-        for f in found["folds"]
-    ]
-    dataset = open_dataset(format, workspace)
-    if len(folds := split(dataset, protocol).folds) == 1:
-        labels = {row["clip"]: row["label"] for row in answers["predictions"]}
-        right = [
-            labels[dataset.clips[i]] == dataset.classes[dataset.labels[i]] for i in folds[0].test
-        ]
-        result["accuracy_of_predict"] = float(np.mean(right))
-    return result
+    return copy

@@ -81,6 +81,7 @@ class RecipeSection(Section):
     stretch: Shares
     shortest_crop: Shares
     self_training: Flags
+    mirror: bool | None
     swap_people: bool
     max_epochs: Count
 

@@ -30,7 +30,7 @@ network:
   pooling: [joints, time, halves]   # searchable; `mean` is ST-GCN's own
   face_forward: [false, true]   # searchable: turn 3D clips to a common heading
 
-recipe:             # all but the last two are searchable
+recipe:             # all but the last three are searchable
   learning_rate: {low: 0.02, high: 0.07, log: true}
   weight_decay: {low: 0.02, high: 0.4, log: true}
   rotation: {low: 0.1, high: 0.5}       # radians, about the level axes
@@ -38,6 +38,7 @@ recipe:             # all but the last two are searchable
   stretch: {low: 0.05, high: 0.3}
   shortest_crop: {low: 0.6, high: 0.9}  # share of the clip
   self_training: [true, false]  # also learn the ridge model's guesses for unlabelled clips, if any
+  mirror: null      # learn mirror images too; null: if that helps the ridge model on left-out subjects
   swap_people: true   # false if a label depends on who is listed first
   max_epochs: 120
 

@@ -66,6 +66,7 @@ class RidgeFitter:
     ) -> None:
         self.folds: list[Future[RidgeFits]] = [Future() for _ in subsets]
         self._selection, self._subsets, self._fit_on_all = selection, subsets, fit_on_all
+        self._mirrored = spec.recipe.mirror
         self._swapped, self._classes = spec.recipe.swap_people, len(selection.classes)
         # A daemon, since an interrupted search must not wait for it.
         threading.Thread(target=self._fit_all, args=(clips,), name="ridge", daemon=True).start()
@@ -148,8 +149,10 @@ class RidgeFitter:
 
         facings = (True, False) if clips.skeleton.dimensions == 3 else (False,)
         options = [Descriptors.fitted(clips.skeleton, keypoints[described], f) for f in facings]
-        losses = [loss(descriptors, mirrored=False) for descriptors in options]
+        losses = [loss(descriptors, bool(self._mirrored)) for descriptors in options]
         best = options[int(np.argmin(losses))]
+        if self._mirrored is not None:
+            return best, self._mirrored
         return best, loss(best, mirrored=True) < min(losses)
 
 

@@ -21,6 +21,7 @@ from search_spaces.hyperparameters import (
 from search_spaces.loader import changed
 from search_spaces.spec import Spec
 from search_spaces.studies import ask, completed, first_number, has_interrupted
+from trainables.job import Job
 from treesearch.errors import UserError
 from treesearch.evaluation.calibration import calibrated_losses
 from treesearch.evaluation.metrics import accuracy
@@ -75,6 +76,11 @@ def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list
     )
 
 
+def with_mirroring(job: Job, mirrored: bool) -> Job:
+    augmentation = replace(job.recipe.augmentation, mirror=mirrored)
+    return replace(job, recipe=replace(job.recipe, augmentation=augmentation))
+
+
 def _run_trials(
     context: FoldContext,
     plan: TreePlan,
@@ -85,6 +91,9 @@ def _run_trials(
 ) -> None:
     labels, end = context.labels(context.subsets.val), plan.ends[stage]
     guesses, screening = context.guesses(context.subsets.train), stage == "screening"
+    mirrored = spec.recipe.mirror
+    if mirrored is None:
+        mirrored = context.ridge.result().mirrored if context.ridge else False
     deadline = context.clock.monotonic_at(end - plan.validation_seconds)
     needed = _LEAST_SHARE_LEFT * plan.trial_seconds
     if screening or spec.encoders.equal_steps:  # Shortened trials would not compare.
@@ -108,11 +117,12 @@ def _run_trials(
         # With one seed, short trials differ in nothing but their settings.
         seed = 0 if screening else first_number(trial)
         pretraining, job = encoder_jobs(context, plan, settings, seed)
+        job = with_mirroring(job, mirrored)
         if guesses and settings[SELF_TRAINING]:
             job = replace(job, train=guesses.subset, target=guesses.target)
         name = f"{'screening' if screening else 'encoder'} {trial.number}"
         length = {"steps": job.recipe.steps, "fidelity": "short" if screening else "full"}
-        shown = settings | {"network.size": plan.size} | length
+        shown = settings | {"network.size": plan.size, "recipe.mirror": mirrored} | length
         run = start_run(context, trial, "encoder", name, shown)
         run_trial(
             context, trial, run, job, deadline=deadline, judge=judge, pretraining=pretraining
