@@ -73,7 +73,7 @@ class Driver:
             self._workspace = replace(self._workspace, optuna_url=None)
             tracker = Tracker(self._record, self._folder)
             progress = Progress(self._clock, self._record.budget, lambda _: None)
-            with self._context(tracker, progress, gpus) as context:
+            with self._context(tracker, progress, dry_run=True, gpus=gpus) as context:
                 bought = self._task.estimate(context, self._record)
                 return bought | {
                     "assumption": ASSUMPTION if gpus else "",
@@ -86,12 +86,12 @@ class Driver:
 
     @contextmanager
     def _context(
-        self, tracker: Tracker, progress: Progress, gpus: int | None = None
+        self, tracker: Tracker, progress: Progress, dry_run: bool = False, gpus: int | None = None
     ) -> Iterator[Context]:
         with ExitStack() as stack:
             tracker.check_server()
             storage = stack.enter_context(self._studies())
-            clips = self._task.prepared()
+            clips = self._task.prepared(dry_run)
             workers = (
                 cast(Workers, AssumedGpus(gpus, clips.skeleton))
                 if gpus

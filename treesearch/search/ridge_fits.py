@@ -68,11 +68,11 @@ class RidgeFitter:
         self._selection, self._subsets, self._fit_on_all = selection, subsets, fit_on_all
         self._mirrored = spec.recipe.mirror
         self._swapped, self._classes = spec.recipe.swap_people, len(selection.classes)
-        # A daemon, since an interrupted search must not wait for it.
-        threading.Thread(target=self._fit_all, args=(clips,), name="ridge", daemon=True).start()
+        # No daemon: Python would abort if it exited while PyTorch was at work in one.
+        threading.Thread(target=self._fit_all, args=(clips,), name="ridge").start()
 
     def wait(self, seconds: float) -> None:
-        wait(self.folds, seconds)
+        wait(self.folds, max(seconds, 0))
 
     def with_guesses(self, clips: Clips) -> Clips:
         """The workers get the clips once, so any guesses must be in them from the start."""
@@ -86,13 +86,18 @@ class RidgeFitter:
         )
 
     def _fit_all(self, clips: Clips) -> None:
+        # More threads would wait for each other beside the workers, and round differently.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
         for number, future in enumerate(self.folds):
             try:
                 future.set_result(self._fit(clips, number))
             except BaseException as error:
                 future.set_exception(error)
+        torch.set_num_threads(threads)
 
     def _fit(self, clips: Clips, number: int) -> RidgeFits:
+        _stop_at_exit()
         began, names, selection = time.monotonic(), self._subsets[number], self._selection
         keypoints, labels, groups = (
             torch.from_numpy(clips.keypoints),
@@ -102,6 +107,7 @@ class RidgeFitter:
         descriptors, mirrored = self._design(clips, names)
 
         def problem_of(subset: str) -> tuple[np.ndarray, RidgeProblem]:
+            _stop_at_exit()
             rows = _capped(clips.subsets[subset], labels, _MOST_ROWS)
             views = min(max(_MOST_ROWS // len(rows), 1), len(CROPS))
             return rows, RidgeProblem(descriptors, keypoints[rows], views, mirrored, self._swapped)
@@ -122,6 +128,7 @@ class RidgeFitter:
 
         fits, guesses = {}, {}
         for name, model in models.items():
+            _stop_at_exit()
             refit = name != names.train
             scored = clips.subsets[names.test if refit else names.val]
             fits[name] = RidgeFit(model, model.logits(keypoints, scored), seconds)
@@ -143,6 +150,7 @@ class RidgeFitter:
         labels, units = clips.labels[rows], _units(self._selection.groups[rows])
 
         def loss(descriptors: Descriptors, mirrored: bool) -> float:
+            _stop_at_exit()
             problem = RidgeProblem(descriptors, keypoints[rows], 2, mirrored, self._swapped)
             scores = _USUAL_SCALE * problem.left_out(labels, self._classes, units)
             return float(calibrated_losses(scores, labels).mean())
@@ -154,6 +162,12 @@ class RidgeFitter:
         if self._mirrored is not None:
             return best, self._mirrored
         return best, loss(best, mirrored=True) < min(losses)
+
+
+def _stop_at_exit() -> None:
+    """An interrupted search should not wait for models that it will never use."""
+    if not threading.main_thread().is_alive():
+        raise SystemExit
 
 
 def _units(groups: np.ndarray) -> np.ndarray:

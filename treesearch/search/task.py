@@ -34,7 +34,8 @@ class Task(Protocol):
     def __init__(self, dataset: Dataset, spec: Spec, workspace: Workspace) -> None:
         """Checks the spec against the data."""
 
-    def prepared(self) -> Clips: ...
+    def prepared(self, dry_run: bool = False) -> Clips:
+        """Called before Ray starts."""
 
     def estimate(self, context: "Context", record: SearchRecord) -> dict[str, Any]:
         """What the budget would buy on these workers."""

@@ -21,7 +21,7 @@ from treesearch.search.fold_result import FinishedFold, finish_fold
 from treesearch.search.frozen import frozen_folds
 from treesearch.search.jobs import plain_job
 from treesearch.search.overlap import HeldOut
-from treesearch.search.planner import make_plan
+from treesearch.search.planner import make_plan, size_names
 from treesearch.search.preparation import Selection
 from treesearch.search.ridge_fits import RidgeFitter
 from treesearch.search.saving import save_probabilities, save_tree
@@ -40,7 +40,7 @@ PROBE_STEPS = 200
 # The fit on all the data gets this share of one fold's time.
 _LAST_FIT_SHARE = 0.3
 # Steps are timed once the ridge model has left them the cores, unless that takes this share.
-_RIDGE_PATIENCE = 0.1
+_RIDGE_PATIENCE = 0.15
 _TOLERATED_OVERRUN = 0.05
 
 
@@ -78,10 +78,10 @@ class TreeSearch:
             },
         )
 
-    def prepared(self) -> Clips:
+    def prepared(self, dry_run: bool = False) -> Clips:
         """Also begins to fit the ridge models, which need no worker."""
         clips, self._subsets = self.selection.prepared()
-        if not self._spec.encoders.ridge:
+        if dry_run or not self._spec.encoders.ridge:
             return clips
         self._ridges = RidgeFitter(
             clips, self.selection, self._subsets, self._spec, self._fits_on_all
@@ -166,8 +166,9 @@ class TreeSearch:
 
     def _plan(self, number: int, record: SearchRecord) -> TreePlan:
         context, folds = self._contexts[number], len(self._contexts)
-        if self._ridges:
-            self._ridges.wait(_RIDGE_PATIENCE * record.budget)
+        if self._ridges and not self._ridges.folds[-1].done():
+            self._step_seconds(size_names(self._spec)[0])  # This starts the workers meanwhile.
+            self._ridges.wait(_RIDGE_PATIENCE * record.budget - context.clock.used)
         return make_plan(
             self._spec,
             context.workload,
