@@ -7,6 +7,7 @@ NAMES = (
     "ablations",
     "accuracy",
     "commands",
+    "declining",
     "dominance",
     "flat",
     "gait",
@@ -16,6 +17,7 @@ NAMES = (
     "scale",
     "search",
     "step",
+    "timeline",
     "utilisation",
     "vagueness",
 )

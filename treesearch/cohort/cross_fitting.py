@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from trainables.ridge import Ridge
 
+from trainables.ridge import Ridge
 from treesearch.cohort.folds import EXTERNAL, Left
 from treesearch.model.cohort_model import CohortNode
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from sklearn import linear_model
 from torch import Tensor
+
 from trainables.descriptors import Descriptors, resampled
 from trainables.ridge import Ridge
-
 from treesearch.cohort.cross_fitting import CrossFittedNode
 from treesearch.cohort.endpoints import Endpoint
 from treesearch.cohort.folds import Left

@@ -7,13 +7,20 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 from treesearch.evaluation.metrics import recalls
 from treesearch.evaluation.outcomes import BASELINES, CLASSIFIERS, Outcomes
-from treesearch.evaluation.significance import interval, paired_test
+from treesearch.evaluation.significance import enough_subjects, interval, paired_test
 from treesearch.workspace.tree_result import ClassResult, FoldResult, GradedPoint, TreeResult
 
 
 def pooled(
-    folds: list[FoldResult], classes: Sequence[str], val: Outcomes, test: Outcomes, number: int
+    folds: list[FoldResult],
+    classes: Sequence[str],
+    val: Outcomes,
+    test: Outcomes,
+    number: int,
+    groups: np.ndarray,
 ) -> TreeResult:
+    """`groups` has a number for each test clip, which those of one subject share."""
+    subjects = enough_subjects(groups)
     predicted = test.predicted[:, 0]
     recall = recalls(predicted, test.labels)
     counts = confusion_matrix(test.labels, predicted, labels=range(len(classes)))
@@ -37,10 +44,12 @@ def pooled(
             "balanced": float(np.mean(list(recall.values()))),
             "macro_f1": f1_score(test.labels, predicted, average="macro", zero_division=0),
         },
-        intervals={name: interval(test.correct(name)) for name in CLASSIFIERS},
+        intervals={name: interval(test.correct(name), subjects) for name in CLASSIFIERS},
         against={
-            name: paired_test(test.correct("fused"), test.correct(name)) for name in BASELINES
+            name: paired_test(test.correct("fused"), test.correct(name), subjects)
+            for name in BASELINES
         },
+        resampled_subjects=0 if subjects is None else subjects.max() + 1,
         val=val.summary(),
         per_class={
             name: ClassResult(

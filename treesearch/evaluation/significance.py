@@ -9,6 +9,7 @@ from treesearch.workspace.tree_result import PairedTest
 
 # With fewer, the standard error is itself a guess.
 _FEWEST_OBSERVATIONS = 4
+_FEWEST_SUBJECTS, _RESAMPLES = 10, 2000
 
 
 def sure_gain(gains: np.ndarray, units: np.ndarray | None = None) -> float:
@@ -32,14 +33,32 @@ def clearly_best(losses: Sequence[np.ndarray], units: np.ndarray | None = None) 
     return max(clear, key=lambda number: gains[number].mean(), default=0)
 
 
-def interval(correct: np.ndarray) -> tuple[float, float]:
-    """Wilson's 95% interval of an accuracy."""
-    bounds = stats.binomtest(int(correct.sum()), len(correct)).proportion_ci(method="wilson")
-    return float(bounds.low), float(bounds.high)
+def enough_subjects(groups: np.ndarray) -> np.ndarray | None:
+    """The clips' subjects numbered from 0, if there are enough to resample them and not clips."""
+    names, subjects = np.unique(groups, return_inverse=True)
+    return subjects if _FEWEST_SUBJECTS <= len(names) <= len(groups) / 2 else None
 
 
-def paired_test(first: np.ndarray, second: np.ndarray) -> PairedTest:
-    """Compare which clips two classifiers got right."""
+def interval(correct: np.ndarray, subjects: np.ndarray | None = None) -> tuple[float, float]:
+    """Wilson's 95% interval of an accuracy, widened to a bootstrap's over `subjects`."""
+    low, high = stats.binomtest(int(correct.sum()), len(correct)).proportion_ci(method="wilson")
+    if subjects is not None:
+        right, clips = np.bincount(subjects, correct), np.bincount(subjects)
+        drawn = np.random.default_rng(0).integers(len(clips), size=(_RESAMPLES, len(clips)))
+        bounds = np.quantile(right[drawn].sum(axis=1) / clips[drawn].sum(axis=1), (0.025, 0.975))
+        low, high = min(low, bounds[0]), max(high, bounds[1])
+    return float(low), float(high)
+
+
+def paired_test(
+    first: np.ndarray, second: np.ndarray, subjects: np.ndarray | None = None
+) -> PairedTest:
+    """Compare which clips two classifiers got right: by McNemar's exact test, or by flipping
+    the signs of whole `subjects`' leads."""
     wins, losses = int((first & ~second).sum()), int((second & ~first).sum())
     p_value = stats.binomtest(wins, wins + losses).pvalue if wins + losses else 1.0
+    if subjects is not None:
+        leads = np.bincount(subjects, first.astype(int) - second)
+        signs = np.random.default_rng(0).choice((-1, 1), (_RESAMPLES, len(leads)))
+        p_value = (1 + (abs(signs @ leads) >= abs(wins - losses)).sum()) / (1 + _RESAMPLES)
     return PairedTest(only_first=wins, only_second=losses, p_value=float(p_value))

@@ -8,10 +8,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 import torch
-from trainables.ridge import Ridge
 
 from search_spaces.tree import Split
 from trainables.graph import Skeleton
+from trainables.ridge import Ridge
 from trainables.scoring import score
 from treesearch.data.layout import Layout
 from treesearch.errors import UserError

@@ -123,7 +123,8 @@ class TreeSearch:
     def result(self, record: SearchRecord, results: Path, number: int) -> TreeResult:
         val, test = (load_outcomes(results, part, len(record.folds)) for part in ("val", "test"))
         record.trees_scored = sum(fold.trees_scored for fold in record.folds)
-        result = pooled(record.folds, self.selection.classes, val, test, number)
+        groups = self.selection.groups[np.searchsorted(self.selection.rows, test.rows)]
+        result = pooled(record.folds, self.selection.classes, val, test, number, groups)
         late = self._seconds + CLOSING_SECONDS - record.budget
         result.overrun = late if late > _TOLERATED_OVERRUN * record.budget else 0.0
         result.final_fit = self._fits_on_all

@@ -123,7 +123,7 @@ class FoldResult(BaseModel):
 
 
 class PairedTest(BaseModel):
-    """McNemar's exact test of two classifiers on the same clips."""
+    """Of two classifiers on the same clips."""
 
     only_first: int
     only_second: int
@@ -142,6 +142,8 @@ class TreeResult(Result):
     """[true, predicted]"""
     cost: dict[str, float] = Field(default_factory=dict)
     graded: list[GradedPoint] = Field(default_factory=list)
+    resampled_subjects: int = 0
+    """How many the intervals and tests count. 0: they count clips."""
     overrun: float = 0.0
     """Seconds past the budget, if they are worth a mention."""
     final_fit: bool = False
@@ -190,9 +192,18 @@ class TreeResult(Result):
     def limits(self) -> list[str]:
         return [
             "Every clip gets one of the classes, also a clip of some other action.",
-            "The intervals treat clips as independent, so they understate how much another set "
-            "of people would change the figures.",
+            self.uncertainty(),
         ]
+
+    def uncertainty(self) -> str:
+        if self.resampled_subjects:
+            return (
+                f"The intervals and p-values resample the {self.resampled_subjects} test subjects."
+            )
+        return (
+            "The intervals and p-values treat clips as independent, so they understate how much "
+            "another set of people would change the figures."
+        )
 
     def facts(self) -> dict[str, Any]:
         facts = super().facts()
@@ -200,7 +211,11 @@ class TreeResult(Result):
             del fold["frozen"]
         encoders = [voter for voter in self.folds[-1].voters if voter.kind == "encoder"]
         best = min(encoders, key=lambda voter: voter.val_log_loss, default=None)
-        return facts | {"figure_rows": self.table(), "settings": best.settings if best else {}}
+        return facts | {
+            "figure_rows": self.table(),
+            "uncertainty": self.uncertainty(),
+            "settings": best.settings if best else {},
+        }
 
     def metrics(self) -> dict[str, float | None]:
         return super().metrics() | {"test/cost": self.cost.get("fused")}
