@@ -11,7 +11,7 @@ from zlib import crc32
 
 import optuna
 from optuna.storages import JournalStorage
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
 
@@ -30,7 +30,8 @@ def open_storage(place: Path | str) -> optuna.storages.BaseStorage:
     if place.exists():
         lines = place.read_bytes().splitlines(keepends=True)
         os.truncate(place, sum(map(len, takewhile(_is_whole, lines))))
-    return JournalStorage(JournalFileBackend(str(place)))
+    # The usual lock is a symbolic link, which SMB shares lack.
+    return JournalStorage(JournalFileBackend(str(place), JournalFileOpenLock(str(place))))
 
 
 def _is_whole(line: bytes) -> bool:

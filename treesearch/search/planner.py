@@ -131,11 +131,6 @@ def make_plan(
     )
 
 
-def size_names(spec: Spec) -> list[str]:
-    """Those that the search may take, smallest first."""
-    return list(spec.network.sizes) if spec.network.size == "auto" else [spec.network.size]
-
-
 def rounded_steps(steps: float) -> int:
     """Down to one of eight values in each doubling, so that searches with about the same time
     ask for the same networks, and find them in the store."""
@@ -175,7 +170,9 @@ def _size_and_rounds(
         pace = pace_of(size)
         return pace.epoch_steps(work.train) * pace.step_seconds
 
-    size, *larger_sizes = size_names(spec)
+    size, *larger_sizes = (
+        spec.network.sizes if spec.network.size == "auto" else [spec.network.size]
+    )
     if math.isinf(epoch_seconds(size)):
         raise UserError(f"The network {size} does not fit a worker. Lower its batch_size.")
     others = _STRUCTURE_SHARE + _screening_share(spec) + _refit_share(spec, slots)

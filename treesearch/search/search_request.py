@@ -26,7 +26,6 @@ _UNRECORDED_SETTINGS = {"network.backbone": "stgcn", "network.checkpoint": None}
 _NEW_DEFAULTS = (
     "encoders.first_trials",
     "structures.trials",
-    "structures.cohesion_weight",
     "nodes.share",
     "nodes.max_networks",
     "fusion.methods",

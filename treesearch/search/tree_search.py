@@ -21,7 +21,7 @@ from treesearch.search.fold_result import FinishedFold, finish_fold
 from treesearch.search.frozen import frozen_folds
 from treesearch.search.jobs import plain_job
 from treesearch.search.overlap import HeldOut
-from treesearch.search.planner import make_plan, size_names
+from treesearch.search.planner import make_plan
 from treesearch.search.preparation import Selection
 from treesearch.search.ridge_fits import RidgeFitter
 from treesearch.search.saving import save_probabilities, save_tree
@@ -167,8 +167,7 @@ class TreeSearch:
 
     def _plan(self, number: int, record: SearchRecord) -> TreePlan:
         context, folds = self._contexts[number], len(self._contexts)
-        if self._ridges and not self._ridges.folds[-1].done():
-            self._step_seconds(size_names(self._spec)[0])  # This starts the workers meanwhile.
+        if self._ridges:
             self._ridges.wait(_RIDGE_PATIENCE * record.budget - context.clock.used)
         return make_plan(
             self._spec,
