@@ -15,7 +15,7 @@ from treesearch.workspace.tree_result import FrontPoint
 # How sure a clip must be to ask no further. At 0 it asks one voter, and at None all.
 _SURENESS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.998, None)
 # Below this, a small validation set would call a saving free that is not.
-_LEAST_FREE_SURENESS = 0.95
+_LEAST_FREE_SURENESS = 0.9
 # Stopping early may add this share to the errors that the voters together are expected to make.
 _ADDED_ERRORS = 0.01
 
