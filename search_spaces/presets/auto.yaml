@@ -64,26 +64,31 @@ encoders:
   screening_share: 0.05   # of the time, for short trials of MS²L and the warm-up; none if `trials` is set
   sampler: tpe      # or random
   equal_steps: false    # true: trials get equal steps, not equal time, and the result gives each setting's effect
-  first_trials:     # known good settings that differ from each other; Optuna draws the rest
-    - network: {streams: joint+pose+bone+velocity, pooling: halves, face_forward: false}
-      recipe: {learning_rate: 0.04, weight_decay: 0.1, rotation: 0.3, turn: 0.3, stretch: 0.15, shortest_crop: 0.75}
-      iam: {mode: iam, frozen_share: 0, ramp_share: 0.1, ramp_shape: linear, rate_factor: 1}
+  first_trials:     # settings that vote well together on public data; Optuna draws the rest
+    - network: {streams: joint+direction+velocity, pooling: halves, face_forward: true}
+      recipe: {learning_rate: 0.048, weight_decay: 0.049, rotation: 0.43, turn: 0.6, stretch: 0.27, shortest_crop: 0.77}
+      iam: {mode: iam, frozen_share: 0.26, ramp_share: 0.14, ramp_shape: quadratic, rate_factor: 0.89}
       ms2l: {mode: off}
       nodes: {shared_blocks: 0.5, learning_rate: 0.01}
-    - network: {streams: pose+direction+velocity+bone_velocity, pooling: joints, face_forward: true}
-      recipe: {learning_rate: 0.04, rotation: 0.3, turn: 0.5, shortest_crop: 0.7}
-      ms2l: {mode: off}
-    - network: {streams: joint+pose+bone+velocity, pooling: time, face_forward: true}
-      recipe: {learning_rate: 0.04, rotation: 0.2, turn: 0.3, shortest_crop: 0.8}
-      ms2l: {mode: off}
-    - network: {streams: joint+direction+velocity, pooling: joints, face_forward: false}
-      recipe: {learning_rate: 0.04, rotation: 0.3, turn: 0.9, shortest_crop: 0.7}
-      ms2l: {mode: off}
-    - network: {streams: pose+direction+velocity+bone_velocity, pooling: time, face_forward: false}
-      recipe: {learning_rate: 0.04, turn: 0.5}
+    - network: {streams: pose+direction+velocity+bone_velocity, pooling: halves, face_forward: false}
+      recipe: {learning_rate: 0.069, weight_decay: 0.027, rotation: 0.18, turn: 0.36, stretch: 0.21, shortest_crop: 0.68}
+      iam: {mode: iam, frozen_share: 0.14, ramp_share: 0.049, ramp_shape: quadratic, rate_factor: 0.16}
       ms2l: {mode: off}
     - network: {streams: joint+direction+velocity, pooling: halves, face_forward: true}
-      recipe: {learning_rate: 0.04, turn: 0.6}
+      recipe: {learning_rate: 0.04, weight_decay: 0.021, rotation: 0.35, turn: 0.6, stretch: 0.2, shortest_crop: 0.79}
+      iam: {mode: iam, frozen_share: 0.28, ramp_share: 0.14, ramp_shape: quadratic, rate_factor: 0.12}
+      ms2l: {mode: off}
+    - network: {streams: joint+pose+bone+velocity, pooling: halves, face_forward: true}
+      recipe: {learning_rate: 0.024, weight_decay: 0.17, rotation: 0.22, turn: 0.38, stretch: 0.2, shortest_crop: 0.61}
+      iam: {mode: iam, frozen_share: 0.25, ramp_share: 0, ramp_shape: quadratic, rate_factor: 2.6}
+      ms2l: {mode: off}
+    - network: {streams: pose+direction+velocity+bone_velocity, pooling: time, face_forward: false}
+      recipe: {learning_rate: 0.024, weight_decay: 0.049, rotation: 0.33, turn: 0.79, stretch: 0.19, shortest_crop: 0.8}
+      iam: {mode: iam, frozen_share: 0.2, ramp_share: 0.086, ramp_shape: linear, rate_factor: 2.1}
+      ms2l: {mode: off}
+    - network: {streams: joint+pose+bone+velocity, pooling: time, face_forward: true}
+      recipe: {learning_rate: 0.04, weight_decay: 0.36, rotation: 0.2, turn: 0.3, stretch: 0.15, shortest_crop: 0.8}
+      iam: {mode: iam, frozen_share: 0.24, ramp_share: 0.11, ramp_shape: cosine, rate_factor: 0.13}
       ms2l: {mode: off}
 
 structures:
