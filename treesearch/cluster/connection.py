@@ -33,7 +33,7 @@ _CONNECT_SECONDS = 5
 def product_environment(variables: dict[str, str] | None = None) -> Iterator[dict[str, Any]]:
     """A runtime environment with a copy of the product's own files, the Python files of the
     user's backbone unless it is installed, and no other."""
-    files = {}
+    files: dict[Path, Path] = {}
     for name in _PACKAGES:
         package = Path(str(import_module(name).__file__)).parent
         paths = (path for pattern in _OWN_FILES for path in package.glob(pattern))

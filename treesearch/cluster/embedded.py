@@ -13,18 +13,23 @@ import ray
 from ray._private import ray_constants
 
 from trainables.allocator import ALLOCATOR_VARIABLES
+from treesearch.errors import UserError
 from treesearch.workspace.environment import variables
 
 # Ray reads its token once in a process, so every Ray started here has the same one.
 _TOKEN = secrets.token_hex(32)
 # Ray's sockets go under the temporary folder, and a socket's path is cut at about 100 bytes.
 _LONGEST_TEMPORARY_PATH = 20
+_START_ATTEMPTS = 3
 _WORKER_VARIABLES = {
     # At Ray's default of 15, any other busy program would take nearly all of a worker's time.
     "RAY_worker_niceness": "0",
     # `ray.init` would wait for a spare process for each CPU, and Tune's actors use none of them.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
+    # On a busy machine, Ray would end a process that is merely slow to start.
+    "RAY_worker_register_timeout_seconds": "600",
+    "RAY_agent_register_timeout_ms": "600000",
 }
 
 
@@ -63,19 +68,36 @@ def running_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[Pa
         was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
             with variables(head_variables(scratch) | ALLOCATOR_VARIABLES | _WORKER_VARIABLES):
-                ray.init(
-                    address="local",
-                    num_cpus=cpus or _granted_cpus(),
-                    num_gpus=gpus,
-                    include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=name,
-                )
+                _start_ray(cpus or _granted_cpus(), gpus, name, others)
             yield scratch
         finally:
             _stop_ray(others)
             ray_constants.ENABLE_RAY_CLUSTER = was_enabled
+
+
+def _start_ray(
+    cpus: int | None, gpus: int | None, folder: str, others: set[psutil.Process]
+) -> None:
+    """Ray gives its own processes a fixed 30 seconds to start, which a busy machine can miss."""
+    for attempts_left in reversed(range(_START_ATTEMPTS)):
+        try:
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                num_gpus=gpus,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=folder,
+            )
+            return
+        except Exception as error:  # Ray raises no narrower kind.
+            if not attempts_left:
+                raise UserError(
+                    f"Ray did not start in {_START_ATTEMPTS} tries: {error} If the machine is "
+                    "overloaded, run the command again when it is less busy."
+                ) from error
+            _stop_ray(others)
 
 
 def _granted_cpus() -> int | None:
