@@ -16,7 +16,7 @@ from treesearch.model.cohort_model import Scale, decisions, linear_scores, score
 from treesearch.model.fusion import log_softmax, one_each
 from treesearch.model.stackers import Stacker, StackerKind
 from treesearch.search.stacking import Stacking
-from treesearch.workspace.cohort_result import RECALL, Estimate, Measure
+from treesearch.workspace.cohort_result import CHANCE, RECALL, Estimate, Measure
 
 # Turns a z-score into log-odds: the two S-curves then differ by under 0.01.
 _PROBIT_TO_LOGIT = 1.7
@@ -31,6 +31,8 @@ class Judgements:
 
     scores: np.ndarray
     """(participants, scores), on the scale of a `CohortNode`'s."""
+    offsets: np.ndarray
+    """What turns a continuous outcome's score into its estimate: the model's training mean."""
     log_probabilities: np.ndarray
     predicted: np.ndarray
 
@@ -90,12 +92,15 @@ class Endpoint(ABC):
     def estimate(
         self, scores: np.ndarray, groups: np.ndarray, baseline: np.ndarray | None = None
     ) -> Estimate:
-        """`merit`, less the baseline's if there is one, with a paired bootstrap interval."""
+        """`merit`, less the baseline's if there is one, with a paired bootstrap interval.
+
+        A baseline below chance counts as chance: beating it would show nothing.
+        """
         weights = statistics.resamples(groups)
         value, resampled = self.merit(scores), self._resampled_merit(scores, weights)
         if baseline is not None:
-            value -= self.merit(baseline)
-            resampled -= self._resampled_merit(baseline, weights)
+            value -= max(self.merit(baseline), CHANCE[self.measure])
+            resampled -= self._resampled_merit(baseline, weights).clip(min=CHANCE[self.measure])
         return statistics.bootstrapped(value, resampled)
 
     @property
@@ -229,7 +234,10 @@ class GroupEndpoint(Endpoint):
         return Fused(
             stacker=stacker,
             judged=Judgements(
-                scores=fused, log_probabilities=logits, predicted=decisions(logits, threshold)
+                scores=fused,
+                offsets=np.zeros(len(fused)),
+                log_probabilities=logits,
+                predicted=decisions(logits, threshold),
             ),
             losses=clip_losses(inner, labels) * compute_sample_weight("balanced", labels),
             threshold=threshold,
@@ -259,7 +267,11 @@ class GroupEndpoint(Endpoint):
 @dataclass(frozen=True, kw_only=True)
 class ContinuousEndpoint(Endpoint):
     """A number, such as a severity score. Its classes are its lower and upper half, which
-    stratify the folds and are what the networks learn."""
+    stratify the folds and are what the networks learn.
+
+    A score is an estimate less the mean of those that its model was fitted on. That mean is low
+    where the held-out fold's is high, so with it a useless model would correlate negatively.
+    """
 
     measure: ClassVar[Measure] = "correlation"
     name: str
@@ -293,20 +305,20 @@ class ContinuousEndpoint(Endpoint):
         return (self.values > _halving(self.values[train])).astype(int)
 
     def least_squares(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.targets, np.ones(len(self.values))
+        return self.targets - self.values.mean(), np.ones(len(self.values))
 
     def merit(self, scores: np.ndarray) -> float:
         return statistics.correlation(scores[:, 0], self.values)
 
     def figures(self, judged: Judgements, groups: np.ndarray) -> dict[str, Estimate]:
-        errors = np.abs(judged.scores[:, 0] - self.values)
+        errors = np.abs(judged.scores[:, 0] + judged.offsets - self.values)
         found = {"mean_absolute_error": statistics.mean(errors, groups)}
         if self.measurable:
             found["correlation"] = self.estimate(judged.scores, groups)
         return found
 
     def forecasts(self, judged: Judgements) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return judged.scores[:, 0], self.values, np.ones(len(self.values))
+        return judged.scores[:, 0] + judged.offsets, self.values, np.ones(len(self.values))
 
     def fuse(
         self,
@@ -316,25 +328,37 @@ class ContinuousEndpoint(Endpoint):
         train: np.ndarray,
         folds: np.ndarray,
     ) -> Fused:
-        scores = np.hstack(inputs)
+        known = np.hstack(inputs)
+        rising = np.repeat(direct, [own.shape[1] for own in inputs])
 
-        def fitted(rows: np.ndarray) -> np.ndarray:
-            return self.fit_linear(scores[rows], np.flatnonzero(rows), strength=1.0)
+        def fitted(rows: np.ndarray) -> tuple[np.ndarray, float]:
+            """A direct input that comes out with a negative weight is noise, and is dropped."""
+            used = np.ones(len(rising), bool)
+            while True:
+                linear = self.fit_linear(known[rows] * used, np.flatnonzero(rows), strength=1.0)
+                if not (backwards := used & rising & (linear[:-1, 0] < 0)).any():
+                    return linear * np.r_[used, True][:, None], self.values[rows].mean()
+                used &= ~backwards
 
-        linear = fitted(train)
-        estimates = linear_scores(scores, linear)
+        linear, mean = fitted(train)
+        scores, offsets = linear_scores(known, linear), np.full(len(known), mean)
         for fold in np.unique(folds[train]):
             held = train & (folds == fold)
-            estimates[held] = linear_scores(scores[held], fitted(train & ~held))
+            inner, offsets[held] = fitted(train & ~held)
+            scores[held] = linear_scores(known[held], inner)
+        estimates = scores + offsets[:, None]
         losses = (estimates[train, 0] - self.values[train]) ** 2
         unit = max(float(np.sqrt(losses.mean())), 1e-9) / _PROBIT_TO_LOGIT
         halves = np.array([[-0.5, 0.5]]) / unit
-        arrays = {"weight": linear[:-1] @ halves, "bias": (linear[-1] - self.cut) @ halves}
+        arrays = {"weight": linear[:-1] @ halves, "bias": (linear[-1] + mean - self.cut) @ halves}
         logits = log_softmax((estimates - self.cut) @ halves)
         return Fused(
             stacker=Stacker("logistic", arrays | {"temperature": np.array(1.0)}),
             judged=Judgements(
-                scores=estimates, log_probabilities=logits, predicted=logits.argmax(axis=1)
+                scores=scores,
+                offsets=offsets,
+                log_probabilities=logits,
+                predicted=logits.argmax(axis=1),
             ),
             losses=losses,
             scale=Scale(self.name, self.cut, unit),
@@ -347,7 +371,8 @@ class ContinuousEndpoint(Endpoint):
         self, features: np.ndarray, people: np.ndarray, weights: np.ndarray, strength: float
     ) -> tuple[np.ndarray, np.ndarray]:
         model = Ridge(_LOGIT_SLOPE / strength)
-        model.fit(features, self.values[people], weights)
+        values = self.values[people]
+        model.fit(features, values - np.average(values, weights=weights), weights)
         return model.coef_[None], np.array([model.intercept_])
 
 

@@ -130,7 +130,7 @@ class Findings:
 
 
 def _calibration(endpoint: Endpoint, judged: Judgements) -> Calibration | None:
-    if not endpoint.measurable or len(endpoint.labels) < _PARTICIPANTS_A_BIN:
+    if not endpoint.measurable or len(endpoint.labels) < 2 * _PARTICIPANTS_A_BIN:
         return None
     predicted, observed, weights = endpoint.forecasts(judged)
     count = min(len(endpoint.labels) // _PARTICIPANTS_A_BIN, _MOST_BINS)

@@ -35,8 +35,8 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 class CohortNode:
     """Scores each window, by the mean of its networks, by `linear` or by `ridge`.
 
-    A score is one number, the log-odds of yes or a continuous outcome's estimate. Of three or
-    more groups it is one log-probability for each.
+    A score is one number, the log-odds of yes, or how far a continuous outcome is from its mean.
+    Of three or more groups it is one log-probability for each.
     """
 
     name: str

@@ -9,7 +9,7 @@ from search_spaces.loader import load_spec
 from treesearch.cohort.columns import confound_kind
 from treesearch.cohort.confounds import Confound, covariates
 from treesearch.cohort.cross_fitting import seen_from
-from treesearch.cohort.endpoints import GroupEndpoint
+from treesearch.cohort.endpoints import ContinuousEndpoint, GroupEndpoint
 from treesearch.cohort.folds import EXTERNAL
 from treesearch.cohort.participants import Cohort
 from treesearch.cohort.schedule import NetworkWork, migrated, voter_settings
@@ -138,3 +138,29 @@ def test_the_candidate_networks_differ_in_warm_up_and_ms2l_weights():
     assert [one["ms2l.mode"] for one in drawn] == ["off", "pretrain"] * 2
     assert drawn[1]["ms2l.jigsaw_weight"] != drawn[3]["ms2l.jigsaw_weight"]
     assert len({one["iam.frozen_share"] for one in drawn}) == 4
+
+
+def test_a_useless_input_does_not_correlate_with_an_outcome_that_differs_by_site():
+    random, sites = np.random.default_rng(0), np.arange(90) // 30
+    everyone = np.ones(90, bool)
+    endpoint = ContinuousEndpoint.of("score", 3.0 * sites + random.normal(size=90), everyone)
+    judged = endpoint.fuse("ridge", [random.normal(size=(90, 1))], [False], everyone, sites).judged
+    assert np.corrcoef(endpoint.forecasts(judged)[0], endpoint.values)[0, 1] < -0.8
+    assert abs(endpoint.merit(judged.scores)) < 0.2
+
+
+def test_a_node_of_the_outcome_is_never_fused_upside_down():
+    values, everyone = np.arange(30.0), np.ones(30, bool)
+    endpoint, folds = ContinuousEndpoint.of("score", values, everyone), np.arange(30) % 3
+    node, confound = (
+        endpoint.fuse("ridge", [-values[:, None]], [direct], everyone, folds).judged.scores
+        for direct in (True, False)
+    )
+    assert endpoint.merit(node) == pytest.approx(0, abs=0.01) and endpoint.merit(confound) > 0.9
+
+
+def test_beating_a_baseline_that_is_worse_than_chance_is_no_lead():
+    labels, noise = np.arange(40) % 2, np.random.default_rng(0).normal(size=(40, 1))
+    endpoint = GroupEndpoint(classes=("TD", "ASD"), labels=labels, fusions=())
+    lead = endpoint.estimate(noise, np.arange(40), baseline=-1.0 * labels[:, None])
+    assert lead.low < 0 and lead.value == pytest.approx(endpoint.merit(noise) - 0.5)
