@@ -37,8 +37,10 @@ class Team:
         )
         cheapest = min(voter.operations for voter in ranked)
         # Cheapest first, and of those that cost about the same, the better.
-        ranked.sort(key=lambda voter: round(math.log2(voter.operations / cheapest)))
-        return cls.of(context, ranked, networks[count:])
+        first, *later = sorted(ranked, key=lambda v: round(math.log2(v.operations / cheapest)))
+        # The ridge model differs most from a network, so it settles most of what that left open.
+        later.sort(key=lambda voter: voter.ridge is None)
+        return cls.of(context, [first, *later], networks[count:])
 
     @classmethod
     def of(
