@@ -10,7 +10,7 @@ from treesearch.model.fusion import log_softmax, mixed
 from treesearch.search.voters import RIDGE, Validation, Voter
 
 # The ridge model errs on other clips than the networks do, so it counts for more than one.
-_RIDGE_SHARE = 0.4
+_RIDGE_SHARE = 1 / 3
 # How far, in logarithms, a voter's weight is expected to lie from its plain share.
 _SPREAD = 0.4
 # A voter stays if it has this much of what the best one has over chance, in log-loss.
