@@ -120,7 +120,7 @@ class FoldContext(Context):
             self.subsets.test,
         )
         train, val, test = (len(self.clips.subsets[name]) for name in names)
-        return Workload(train=train, val=val, test=test)
+        return Workload(train=train, val=val, test=test, classes=len(self.taxonomy.classes))
 
 
 @dataclass(frozen=True, slots=True)

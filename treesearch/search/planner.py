@@ -41,11 +41,12 @@ _NEVER_REFUSED_SECONDS = 30.0
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload:
-    """A fold's numbers of clips."""
+    """A fold's numbers of clips and classes."""
 
     train: int
     val: int
     test: int
+    classes: int
 
 
 def make_plan(
@@ -118,7 +119,7 @@ def make_plan(
         most_steps=most_steps,
         screening_steps=short_steps,
         voters=0 if shortfall else voters,
-        node_networks=min(spec.nodes.max_networks or tunable, refittable),
+        node_networks=min(spec.nodes.max_networks or tunable, refittable, work.classes - 1),
         node_rounds=min(max(int(waves / _TRIALS_PER_NODE), 1), _MOST_NODE_ROUNDS),
         shortfall=shortfall,
         ends={
@@ -139,6 +140,8 @@ def rounded_steps(steps: float) -> int:
 
 def _refit_share(spec: Spec, slots: int) -> float:
     """Only the chosen networks are refitted, so on a large cluster most workers would wait."""
+    if spec.encoders.equal_steps:  # Its result is the trials.
+        return _LEAST_REFIT_SHARE
     busy = (spec.encoders.voters + 2) / slots
     return max(_REFIT_SHARE * min(busy, 1), _LEAST_REFIT_SHARE)
 

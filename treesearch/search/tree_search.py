@@ -157,8 +157,8 @@ class TreeSearch:
         ]
 
     def _end(self, record: SearchRecord) -> float:
-        votes = self._contexts[-1].workload.test * len(self.selection.classes)
-        return record.budget - CLOSING_SECONDS - _VOTE_SECONDS * votes
+        last = self._contexts[-1].workload
+        return record.budget - CLOSING_SECONDS - _VOTE_SECONDS * last.test * last.classes
 
     def _step_seconds(self, size: str) -> float:
         first = self._contexts[0]

@@ -14,7 +14,7 @@ GPU = {"tiny": 0.004, "small": 0.004, "medium": 0.006, "large": 0.012, "paper": 
 
 def plan(seconds, paces=CPU, slots=2, clips=320, shares=1, preset="auto"):
     clock, spec = SimpleNamespace(used=15), load_spec(preset)
-    work = Workload(train=clips, val=clips // 4, test=clips)
+    work = Workload(train=clips, val=clips // 4, test=clips, classes=120)
     return make_plan(
         spec, work, clock=clock, end=seconds, shares=shares, slots=slots, step_seconds=paces.get
     )
