@@ -32,7 +32,7 @@ def _node_rows(records: Sequence[Facts]) -> list[Facts]:
         for node in (node for fold in folds for node in fold["nodes"]):
             sides = (sorted(record["classes"][label] for label in side) for side in node["sides"])
             made[decision := tuple(sorted(map(tuple, sides)))][column].append(node)
-            if node["named"]:
+            if node["named"] and max(map(len, decision)) > 1:
                 titles[decision] = node["name"]
     order = sorted(made, key=lambda one: (-sum(map(bool, made[one])), -sum(map(len, one)), one))
     return [
