@@ -34,8 +34,9 @@ def promote(
         from treesearch.registry.aliases import move_to_search
 
         promoted = move_to_search(folder, model, alias, force, reproduction)
-    if (uri := folder.workspace.tracking_uri) != home.of("model", model).tracking_uri:
-        home.remember("model", model, tracking_uri=uri)
+    home.forget("model", model)
+    if (server := folder.workspace.tracking_server) != home.tracking_server:
+        home.remember("model", model, tracking_uri=server)
     return promoted
 
 

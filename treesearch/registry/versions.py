@@ -1,6 +1,7 @@
 """Adds, lists and removes the versions of registered models."""
 
 import json
+import re
 import shutil
 import time
 from pathlib import Path
@@ -76,9 +77,10 @@ def versions_of(client: MlflowClient, model: str | None = None) -> list[ModelVer
 def delete_version(client: MlflowClient, version: ModelVersion, workspace: Workspace) -> None:
     """Its files go too, if they are in the workspace and no other version has them."""
     client.delete_model_version(version.name, version.version)
-    *_, folder, model_id, _ = ["", "", *version.source.split("/")]
-    if folder != "models" or any(o.source == version.source for o in versions_of(client)):
+    logged = re.search(r"/models/(m-\w+)/artifacts$", version.source or "")
+    if not logged or any(other.source == version.source for other in versions_of(client)):
         return
+    model_id = logged[1]
     with if_present():
         client.delete_logged_model(model_id)
     if version.source == f"{workspace.artifacts_uri}/models/{model_id}/artifacts":
