@@ -61,7 +61,9 @@ class Trial:
             node.advance(progress)
             [scores] = score(node.network, self._keypoints, rows=torch.tensor(rows))
             decisions[split] = log_softmax(scores.logits)
-        return Routing(self._tree, decisions).log_probabilities(), self._clips.labels[rows]
+        return Routing(
+            self._tree, decisions, np.ones((len(rows), 1), bool)
+        ).log_probabilities(), self._clips.labels[rows]
 
 
 def search(kind: str, data: str, protocol: str, seconds: float) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from treesearch.search.training_summary import save_range
 from treesearch.workspace.outputs import as_csv
 
 _PREFIX = "network."
+_ROWS_AT_ONCE = 2000
 
 
 def save_tree(
@@ -64,17 +65,23 @@ def save_probabilities(
 ) -> None:
     """A row for each test clip. `rows` are their places in the dataset."""
     dataset, classes = selection.dataset, selection.classes
-    table = [
-        {
-            "clip": dataset.clips[row],
-            "subject": dataset.subjects[row],
-            "label": dataset.classes[dataset.labels[row]],
-            "predicted": classes[label],
-        }
-        | {f"p({name})": float(f"{p:.6g}") for name, p in zip(classes, own, strict=True)}
-        for row, label, own in zip(rows, predicted, chances.tolist(), strict=True)
-    ]
-    path.write_text(as_csv(table), encoding="utf-8")
+    headings = [f"p({name})" for name in classes]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            some = slice(first, first + _ROWS_AT_ONCE)
+            table = [
+                {
+                    "clip": dataset.clips[row],
+                    "subject": dataset.subjects[row],
+                    "label": dataset.classes[dataset.labels[row]],
+                    "predicted": classes[label],
+                }
+                | dict(zip(headings, map("{:.6g}".format, own), strict=True))
+                for row, label, own in zip(
+                    rows[some], predicted[some], chances[some].tolist(), strict=True
+                )
+            ]
+            file.write(as_csv(table, header=not first))
 
 
 def part_of(member: Member) -> NetworkPart:

@@ -1,6 +1,6 @@
 """The search for a tree of actions, fold by fold."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -186,9 +186,7 @@ class TreeSearch:
         train = context.subsets.everything if self._fits_on_all else context.subsets.train_and_val
         if self._fits_on_all:
             context.progress.stage("fit on all the data", new_fold=True)
-            choice = selected.refit(
-                replace(choice, ensemble=choice.flat), train, self._end(record)
-            )
+            choice = selected.refit(choice, train, self._end(record))
         save_tree(
             choice,
             self.selection,

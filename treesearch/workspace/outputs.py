@@ -12,10 +12,12 @@ from treesearch.errors import UserError
 _OPENING_BYTES = 200
 
 
-def as_csv(rows: Sequence[Mapping[str, object]]) -> str:
+def as_csv(rows: Sequence[Mapping[str, object]], header: bool = True) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(map(_inert, cells) for cells in (rows[0], *(row.values() for row in rows)))
+    if header:
+        writer.writerow(map(_inert, rows[0]))
+    writer.writerows(map(_inert, row.values()) for row in rows)
     return text.getvalue()
 
 

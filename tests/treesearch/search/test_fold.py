@@ -10,6 +10,7 @@ from treesearch.search.fold import search_fold
 from treesearch.search.fold_result import finish_fold
 from treesearch.search.preparation import Selection
 from treesearch.search.saving import save_tree
+from treesearch.search.stacking import Stacking
 
 NO_RIDGE = {"encoders.ridge": "false"}
 
@@ -210,3 +211,26 @@ def test_a_class_with_one_training_clip_among_dozens_is_learned(workspace, gener
     assert np.bincount(context.labels(context.subsets.train_and_val)).tolist() == [64, 1]
     assert fold.test.correct("fused")[fold.test.labels == 1].mean() >= 0.5
     assert fold.result.test["majority"] == 32 / 36
+
+
+def test_a_stacker_is_judged_only_on_subjects_that_it_has_not_seen(
+    workspace, generated, tmp_path, monkeypatch
+):
+    def keep(row, number):
+        return row | {
+            "split": {"s4": "val", "s5": "val", "s6": "test"}.get(row["subject"], "train")
+        }
+
+    def noting(stacking, scores, labels, folds, fit=Stacking.fit):
+        dealt.append(folds)
+        return fit(stacking, scores, labels, folds)
+
+    dealt, changes = [], {"fusion.methods": "[vote, svm]", "encoders.trials": 1, "nodes.trials": 0}
+    monkeypatch.setattr(Stacking, "fit", noting)
+    run_fold(workspace, tmp_path, steps=8, **changes)
+    assert dealt == []  # The one validation subject could not judge it.
+
+    import_variant(workspace, generated, tmp_path, "two-validate", keep)
+    _, context = run_fold(workspace, tmp_path, "two-validate", steps=8, **changes)
+    subjects = context.groups[context.clips.subsets[context.subsets.val]]
+    assert len(set(zip(subjects, dealt[0], strict=True))) == len(set(dealt[0])) == 2
