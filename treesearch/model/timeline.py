@@ -18,7 +18,9 @@ _LEAST_WINDOW = 4
 _WINDOWS_A_FRAME = 8
 _LENGTH_SPREAD = 0.7
 """How far, in logarithms, a window may be from a class's usual length and still count."""
-_LEAST_VOTE = 0.3
+_BARS = {True: (0.4, 0.7), False: (0.3, 0.3)}
+"""The least vote of a frame and probability of a segment, with a background class and without.
+Without one, actions follow closely on each other and share the windows' votes."""
 _LEAST_LENGTH = 0.4
 """A segment's, as a share of its class's usual length."""
 
@@ -64,6 +66,7 @@ class Segmenter:
         known = checked.training.class_frames
         self._actions = np.array([c in known and not is_background(c) for c in self._classes])
         self._usual = np.array([known.get(name, 1.0) for name in self._classes])
+        self._least_vote, self._least_probability = _BARS[any(map(is_background, known))]
         self._lengths = _window_lengths(self._usual[self._actions])
 
     def timeline(self, bodies: np.ndarray, clean: Cleaner, first_frame: int = 0) -> Timeline:
@@ -74,7 +77,8 @@ class Segmenter:
         for first in range(0, len(bodies), _BLOCK_FRAMES):
             block = slice(first, min(first + _BLOCK_FRAMES, len(bodies)))
             votes = self._votes(bodies, block, clean, reasons)
-            labels[block] = np.where(votes.max(axis=1) >= _LEAST_VOTE, votes.argmax(axis=1), -1)
+            passed = votes.max(axis=1) >= self._least_vote
+            labels[block] = np.where(passed, votes.argmax(axis=1), -1)
         segments = [
             Segment(label, first_frame + start, first_frame + end, probability)
             for (label, start, end), probability in self._scored(self._runs(labels), bodies, clean)
@@ -132,8 +136,9 @@ class Segmenter:
             batch = runs[first : first + _BATCH_RUNS]
             clips = [cleaned_or_reason(clean, bodies[a:b][:longest]) for _, a, b in batch]
             for run, found in zip(batch, self._checked.predict(clips), strict=True):
-                if not isinstance(found, str) and found.probabilities[run[0]] >= _LEAST_VOTE:
-                    yield run, found.probabilities[run[0]]
+                probability = 0 if isinstance(found, str) else found.probabilities[run[0]]
+                if probability >= self._least_probability:
+                    yield run, probability
 
 
 def _window_lengths(usual: np.ndarray) -> list[int]:
