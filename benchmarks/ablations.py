@@ -107,4 +107,4 @@ def _trained(jobs: list[Job], clips: Clips, subsets: Subsets) -> Scores:
         training.advance(1.0)
         trained = training.result()
     rows = torch.tensor(clips.subsets[subsets.test])
-    return score(training.network, keypoints, rows=rows)[0]
+    return score(training.network, keypoints, rows=rows)

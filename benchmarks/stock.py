@@ -59,7 +59,7 @@ class Trial:
         rows, decisions = self._clips.subsets[subset], {}
         for split, node in self._nodes.items():
             node.advance(progress)
-            [scores] = score(node.network, self._keypoints, rows=torch.tensor(rows))
+            scores = score(node.network, self._keypoints, rows=torch.tensor(rows))
             decisions[split] = log_softmax(scores.logits)
         return Routing(
             self._tree, decisions, np.ones((len(rows), 1), bool)

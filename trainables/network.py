@@ -167,8 +167,8 @@ class Network(nn.Module, ABC):
         """How many of `layers()` a node shares. A stem goes with the first block."""
         return min(shared_blocks + 1, len(self.layers()) - 1) if shared_blocks else 0
 
-    def encode(self, hidden: Tensor, first_layer: int = 0) -> Tensor:
-        for layer in self.layers()[first_layer:]:
+    def encode(self, hidden: Tensor) -> Tensor:
+        for layer in self.layers():
             hidden = layer(hidden)
         return hidden
 

@@ -225,4 +225,4 @@ class Training:
             head = self.network.head
             return Scores(np.empty((0, head.out_features)), np.empty((0, head.in_features)))
         with uncompiled(self._keypoints.device):
-            return score(self.network, self._keypoints, rows=indices.to(self._keypoints.device))[0]
+            return score(self.network, self._keypoints, rows=indices.to(self._keypoints.device))

@@ -50,7 +50,7 @@ def test_it_learns_and_scores_as_a_cpu_does(job):
     trained = finish(training)
     assert trained.curve[-1].val_accuracy > 0.9
     clips = torch.from_numpy(CLIPS.keypoints[CLIPS.subsets["val"]])
-    on_cpu = score(training.network.cpu(), clips)[0]
+    on_cpu = score(training.network.cpu(), clips)
     np.testing.assert_allclose(trained.scores.logits, on_cpu.logits, atol=1e-3)
 
 

@@ -146,7 +146,7 @@ def test_the_difference_focus_learns_a_label_that_flips_with_the_people():
     training.advance(1.0)
     clips = torch.from_numpy(pairs.keypoints[pairs.subsets["val"]])
     for label, ordered in enumerate([clips, clips.flip(2)]):
-        assert np.mean(score(training.network, ordered)[0].logits.argmax(axis=1) == label) > 0.9
+        assert np.mean(score(training.network, ordered).logits.argmax(axis=1) == label) > 0.9
 
 
 def test_a_node_changes_only_its_own_blocks(encoder):

@@ -58,7 +58,7 @@ class CohortNode:
         networks = [part.network(skeleton) for part in self.networks]
 
         def by_networks(windows: np.ndarray) -> np.ndarray:
-            logits = (score(network, torch.from_numpy(windows))[0].logits for network in networks)
+            logits = (score(network, torch.from_numpy(windows)).logits for network in networks)
             return np.mean([side_scores(own, self.sides) for own in logits], axis=0)
 
         return by_networks

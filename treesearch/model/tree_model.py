@@ -95,7 +95,7 @@ class TreeModel(SavedModel):
         prepared = self._prepared(clips)
         if not self.encoders:
             return self._ridge.logits(prepared)
-        return score(self._networks[0], prepared)[0].features
+        return score(self._networks[0], prepared).features
 
     def save(self, folder: Path) -> None:
         facts = {
@@ -172,7 +172,7 @@ class TreeModel(SavedModel):
 
     def _panel(self, clips: torch.Tensor) -> Panel:
         def asking(network: Network) -> Ask:
-            return lambda rows: score(network, clips, rows=torch.from_numpy(rows))[0].logits
+            return lambda rows: score(network, clips, rows=torch.from_numpy(rows)).logits
 
         asks = list(map(asking, self._networks))
         voters, nodes = asks[: len(self.encoders)], asks[len(self.encoders) :]
@@ -180,7 +180,7 @@ class TreeModel(SavedModel):
             voters.insert(self.ridge_place, lambda rows: self._ridge.logits(clips[rows]))
         heads = {}
         if self.heads:
-            [first] = score(self._networks[0], clips)
+            first = score(self._networks[0], clips)
             voters[0] = first.logits.__getitem__
             heads = {
                 classes: first.features @ head["weight"].astype(np.float32) + head["bias"]

@@ -57,7 +57,7 @@ def test_every_parameter_gets_a_gradient(shape, people, dimensions, pooling):
 
 def test_a_clip_scores_alone_as_it_does_in_a_batch(shape):
     network = build_network(skeleton(2), shape, 3)
-    [together], [alone] = score(network, clips(2)), score(network, clips(2)[:1])
+    together, alone = score(network, clips(2)), score(network, clips(2)[:1])
     assert together.features.shape == (4, network.head.in_features)
     np.testing.assert_allclose(alone.logits, together.logits[:1], atol=1e-5)
 
@@ -79,7 +79,7 @@ def test_a_restored_training_ends_exactly_as_an_unbroken_one(shape):
     np.testing.assert_equal(second.result().weights, train(job).weights)
 
 
-def test_a_node_starts_as_its_encoder_and_scores_on_the_blocks_that_they_share(shape):
+def test_a_node_starts_as_its_encoder_and_keeps_the_blocks_that_they_share(shape):
     encoder = begin(toy_job(5, shape))
     encoder.advance(1.0)
     start, shared = encoder.result(), shape.depth - 1
@@ -88,8 +88,10 @@ def test_a_node_starts_as_its_encoder_and_scores_on_the_blocks_that_they_share(s
     expected = start.scores.logits[:, [1, 3]]
     np.testing.assert_allclose(node.result().scores.logits, expected, atol=1e-5)
     node.advance(1.0)
-    _, on_trunk = score(encoder.network, clips(), [(node.network, shared)])
-    np.testing.assert_allclose(on_trunk.logits, score(node.network, clips())[0].logits, atol=1e-5)
+    trunk = node.network.trunk_length(shared)
+    layers = zip(node.network.layers(), encoder.network.layers(), strict=True)
+    same = [all(map(torch.equal, a.parameters(), b.parameters())) for a, b in layers]
+    assert same == [True] * trunk + [False]
 
 
 def test_learned_graphs_start_as_the_skeleton_and_can_link_people(shape):

@@ -65,7 +65,7 @@ def test_the_mirror_iam_scores_a_reflected_clip_as_the_clip(people, face_forward
         network, both = build_network(skeleton(people), shape, 3), clips(people)
         for block in network.blocks:
             block.edges.data.normal_()
-        plain, reflected = (score(network, c)[0] for c in (both, mirror(both, skeleton())))
+        plain, reflected = (score(network, c) for c in (both, mirror(both, skeleton())))
         return abs(plain.features - reflected.features).max()
 
     assert change("mirror") < 1e-4 < change("iam")
