@@ -24,4 +24,6 @@ def as_png(figure: Figure, dots_per_inch: int = 110) -> bytes:
 
 
 def short(label: str) -> str:
-    return label if len(label) <= _LABEL_LENGTH else f"{label[: _LABEL_LENGTH - 1]}…"
+    """Cut in the middle, since long names often differ only at the end."""
+    half = _LABEL_LENGTH // 2
+    return label if len(label) <= _LABEL_LENGTH else f"{label[: half - 1]}…{label[-half:]}"

@@ -5,20 +5,18 @@ from typing import Any
 
 
 def tree_rows(nodes: Sequence[Mapping[str, Any]], class_count: int) -> Iterator[dict[str, Any]]:
-    """A row for each node and class: its `branch` drawing, `name`, whether that is an attribute's
-    (`named`), its `members`, and its `node`, which is None for a class."""
+    """A row for each node and class: its `branch` drawing, `name`, its `members`,
+    and its `node`, which is None for a class."""
     under = {frozenset(label for side in node["sides"] for label in side): node for node in nodes}
-    waiting = [(list(range(class_count)), "all classes", False, "", "")]
+    waiting = [(list(range(class_count)), "all classes", "", "")]
     while waiting:
-        members, name, named, branch, indent = waiting.pop()
+        members, name, branch, indent = waiting.pop()
         node = under.get(frozenset(members))
-        yield {"branch": branch, "name": name, "named": named, "members": members, "node": node}
+        yield {"branch": branch, "name": name, "members": members, "node": node}
         if node:
             sides: list[tuple[list[int], str]] = list(
                 zip(node["sides"], node["side_names"], strict=True)
             )
             *others, last = sides
-            waiting.append((*last, node["named"], f"{indent}└─ ", f"{indent}   "))
-            waiting += [
-                (*side, node["named"], f"{indent}├─ ", f"{indent}│  ") for side in reversed(others)
-            ]
+            waiting.append((*last, f"{indent}└─ ", f"{indent}   "))
+            waiting += [(*side, f"{indent}├─ ", f"{indent}│  ") for side in reversed(others)]

@@ -131,7 +131,7 @@ def _show_tree(console: Console, facts: Facts) -> None:
     folds = facts["folds"]
     whose = f" of {folds[-1]['name']}" if len(folds) > 1 else ""
     console.print(
-        f"\nThe tree{whose}, with each node's balanced test accuracy (* has its own network):"
+        f"\nThe tree{whose}, with each decision's balanced test accuracy (* has its own network):"
     )
     for row in tree_rows(folds[-1]["nodes"], len(facts["classes"])):
         console.print(row["branch"] + _row_text(row["name"], row["node"]))
@@ -153,4 +153,4 @@ def _row_text(name: str, node: Facts | None) -> str:
     # A record of format 1 has only the plain accuracy.
     figures = (node["test_balanced_accuracy"], node["test_accuracy"])
     accuracy = next((f"  {figure:.1%}" for figure in figures if figure is not None), "")
-    return f"[{name}]{accuracy}{' *' if node['own_network'] else ''}"
+    return f"[{node['name']}]{accuracy}{' *' if node['own_network'] else ''}"

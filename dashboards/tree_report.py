@@ -1,5 +1,6 @@
 """One HTML page on a search. It has no script and loads nothing, so it shows anywhere."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -42,6 +43,8 @@ def render(
         findings=list(findings(result)),
         rows=[row | {"graph": networks.get(tuple(row["members"]), 0)} for row in rows],
         confusions=_commonest_confusions(counts, classes),
+        most_confusions=_MOST_CONFUSIONS,
+        recurring=_recurring(result["folds"]),
         confusion_image=data_uri(
             confusion_figure(counts[np.ix_(order, order)], [classes[label] for label in order])
         ),
@@ -61,4 +64,11 @@ def _commonest_confusions(
     counts: np.ndarray, classes: Sequence[str]
 ) -> list[tuple[str, str, int]]:
     wrong = [(classes[t], classes[p], int(counts[t, p])) for t, p in np.argwhere(counts) if t != p]
-    return sorted(wrong, key=lambda pair: -pair[2])[:_MOST_CONFUSIONS]
+    return sorted(wrong, key=lambda pair: -pair[2])
+
+
+def _recurring(folds: Sequence[Facts]) -> list[tuple[str, int]]:
+    """The splits that several folds' trees have, the commonest first."""
+    nodes = [node for fold in folds for node in fold["nodes"]]
+    counts = Counter((str(node["sides"]), node["name"]) for node in nodes)
+    return [(name, count) for (_, name), count in counts.most_common() if count > 1]

@@ -165,6 +165,7 @@ def _with_test_figures(
             "test_clips": clips,
             "test_accuracy": right,
             "test_balanced_accuracy": balanced,
+            "test_majority": np.bincount(true_side + 1)[1:].max() / clips if clips else None,
             "test_errors": int(((true_side >= 0) & (taken >= 0) & (true_side != taken)).sum()),
         }
         done.append(node.model_copy(update=update))

@@ -30,6 +30,8 @@ class NodeResult(BaseModel):
     test_accuracy: float | None = None
     test_balanced_accuracy: float | None = None
     """The mean recall of its sides."""
+    test_majority: float | None = None
+    """The share of its commonest side."""
     test_errors: int = 0
     """Wrong predictions whose path first left the true one here."""
 
