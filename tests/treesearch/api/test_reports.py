@@ -11,7 +11,7 @@ def test_the_report_is_whole_loads_nothing_and_keeps_text_as_text(workspace, sea
     html = Path(
         run_json(workspace.root, "report", "first", "--out", tmp_path / "r.html")["report"]
     ).read_text("utf-8")
-    assert all(sentence in html for sentence in searched.facts["verdict"])
+    assert all(escape(sentence) in html for sentence in searched.facts["verdict"])
     assert all(escape(name) in html for name in searched.facts["classes"])
     assert "<script" not in html and "href=" not in html
     assert set(re.findall(r'src="([^,]*),', html)) == {"data:image/png;base64"}

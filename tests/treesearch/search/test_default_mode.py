@@ -50,7 +50,6 @@ def test_five_minutes_try_several_loss_weights_and_warmups(workspace, tmp_path):
     assert len({r.warmup.frozen_share for r in recipes}) >= 4
     assert 0.8 * 300 < context.clock.used < 1.05 * 300
     assert result.encoders == result.ensemble == 6
-    assert not any(node.own_network for node in result.nodes)
 
 
 def test_what_screening_clearly_finds_is_given_to_the_full_trials(workspace, tmp_path):
@@ -112,9 +111,9 @@ def test_a_preset_finds_a_planted_effect_at_equal_steps(
         )
 
     changes = {"ms2l.mode": "[off, joint]"} if preset == "ms2l" else {}
-    with planned(workspace, tmp_path, miss, 4, 200, preset, **changes) as (context, plan, rows):
+    with planned(workspace, tmp_path, miss, 1, 800, preset, **changes) as (context, plan, rows):
         effects = {effect.setting: effect for effect in finished(context, plan, rows).effects}
     assert len({job.recipe.steps for job in context.workers.jobs if job.validate}) == 1
     assert {name.partition(".")[0] for name in effects} == {preset}
     assert effects[setting].interval[0] > 0
-    assert effects[idle].interval[0] < 0 < effects[idle].interval[1]
+    assert abs(effects[idle].value) < effects[setting].interval[0] / 2

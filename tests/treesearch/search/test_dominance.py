@@ -12,7 +12,8 @@ def test_swapping_the_people_flips_the_answer(workspace, generated, tmp_path):
         return row["label"] in ("push", "kick someone") and row | {"main_person": "first"}
 
     import_variant(workspace, generated, tmp_path, "roles", keep)
-    result, _ = run_task(workspace, tmp_path, "roles", "dominance", **{"encoders.trials": 1})
+    changes = {"encoders.trials": 1, "recipe.max_epochs": 60}
+    result, _ = run_task(workspace, tmp_path, "roles", "dominance", **changes)
     assert result.test["fused"] == 1
 
     dataset, model = (

@@ -15,7 +15,8 @@ from treesearch.workspace.search_folder import SearchFolder
 
 
 def with_dataset(workspace, root):
-    shutil.copytree(workspace.root / "datasets", root / "datasets")
+    (root / "datasets").mkdir()
+    shutil.copy(workspace.root / "datasets" / "toy.parquet", root / "datasets")
     return Workspace.locate(root)
 
 
