@@ -44,7 +44,7 @@ def planted(miss, slots=1, clock=None):
                 return None
             outputs = group_of(self.clips.labels[self.clips.subsets[job.score]], job.groups)
             shape = len(outputs), len(job.groups)
-            noise = np.random.default_rng(int(job.key, 16) if clock else 0).normal(size=shape)
+            noise = np.random.default_rng(int(job.key, 16) if slots > 1 else 0).normal(size=shape)
             logits = noise + (outputs[:, None] == np.arange(shape[1])) * 3 / (1 + missed)
             self.store[job.key] = Trained(
                 key=job.key,

@@ -15,7 +15,7 @@ from treesearch.evaluation.metrics import clip_losses
 from treesearch.model.cohort_model import Scale, decisions, linear_scores, score_width, side_scores
 from treesearch.model.fusion import log_softmax, one_each
 from treesearch.model.stackers import Stacker, StackerKind
-from treesearch.search.stacking import Stacking
+from treesearch.search.stacking import LEAST_SPREAD, Stacking
 from treesearch.workspace.cohort_result import CHANCE, RECALL, Estimate, Measure
 
 # Turns a z-score into log-odds: the two S-curves then differ by under 0.01.
@@ -81,10 +81,12 @@ class Endpoint(ABC):
         """The classes that a network learns from the participants in `train`."""
         return self.labels
 
-    def fit_linear(self, features: np.ndarray, people: np.ndarray, strength: float) -> np.ndarray:
+    def fit_linear(
+        self, features: np.ndarray, people: np.ndarray, strength: float, least_spread: float = 1e-3
+    ) -> np.ndarray:
         """(features + 1, scores) weights and bias. `people` says whose each row is, and each
         person weighs the same. `strength` is the inverse L2 penalty, on standardised features."""
-        center, spread = features.mean(axis=0), np.maximum(features.std(axis=0), 1e-3)
+        center, spread = features.mean(axis=0), np.maximum(features.std(axis=0), least_spread)
         weights = 1 / np.bincount(people)[people]
         slopes, bias = self._regress((features - center) / spread, people, weights, strength)
         return np.vstack([(slopes / spread).T, bias - (slopes / spread) @ center])
@@ -335,7 +337,9 @@ class ContinuousEndpoint(Endpoint):
             """A direct input that comes out with a negative weight is noise, and is dropped."""
             used = np.ones(len(rising), bool)
             while True:
-                linear = self.fit_linear(known[rows] * used, np.flatnonzero(rows), strength=1.0)
+                linear = self.fit_linear(
+                    known[rows] * used, np.flatnonzero(rows), 1.0, LEAST_SPREAD
+                )
                 if not (backwards := used & rising & (linear[:-1, 0] < 0)).any():
                     return linear * np.r_[used, True][:, None], self.values[rows].mean()
                 used &= ~backwards

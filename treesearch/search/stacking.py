@@ -23,6 +23,9 @@ _ATTENTION_STEPS = 30
 # The L2 penalty that pulls attention towards its prior, beside a loss summed over the rows.
 _ATTENTION_PENALTY = 5.0
 _UNSEEN_LOGIT = -30.0
+LEAST_SPREAD = 0.1
+"""A score that varies less is not scaled up. It is a network's that has hardly learned, and would
+shift by more than that when the network is trained again."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,7 +67,7 @@ def _linear(
     labels: np.ndarray,
     weights: np.ndarray,
 ) -> Arrays:
-    center, spread = scores.mean(axis=0), np.maximum(scores.std(axis=0), 1e-3)
+    center, spread = scores.mean(axis=0), np.maximum(scores.std(axis=0), LEAST_SPREAD)
     # The penalty grows with the number of scores, of which there may be more than rows.
     strength = min(1.0, 10 / scores.shape[1])
     model = estimator(C=strength).fit((scores - center) / spread, labels, sample_weight=weights)
