@@ -14,6 +14,8 @@ Ask = Callable[[np.ndarray], np.ndarray]
 """Runs one model on the clips with these numbers, and gives their logits."""
 
 _ALONE = ("soft", "hard")
+# One voter is surely wrong far more often than two are, so it needs so many times the odds.
+_LONE_VOTER_ODDS = 4
 _LEAST_LOG_PROBABILITY = -12.0
 # Below this many, as for one clip, a call to NumPy costs more than its arithmetic.
 _FEW_VALUES = 256
@@ -135,7 +137,9 @@ def ask_voters(
         asked[rows, number] = True
         pooled[rows] = mixed(heard, weights)
         if fusion.sureness is not None:
-            unsure[rows] = paths.unsure(np.exp(log_softmax(pooled[rows])), fusion.sureness)
+            odds = fusion.sureness * (1 if number else _LONE_VOTER_ODDS)
+            sureness = odds / (odds + 1 - fusion.sureness)
+            unsure[rows] = paths.unsure(np.exp(log_softmax(pooled[rows])), sureness)
             going_on = unsure[rows].any(axis=1)
             if not going_on.any():
                 break

@@ -44,6 +44,9 @@ def search_fold(context: FoldContext, plan: TreePlan, title: str) -> Selected:
         if "encoders" not in plan.done:
             search_encoders(context, plan)
             plan.done.append("encoders")
+            # Time that was too short for one more trial is of most use to the refit.
+            spare = max(plan.ends["encoders"] - context.clock.used, 0)
+            plan.ends = {s: end - spare * (s != "fusion") for s, end in plan.ends.items()}
         study = encoder_study(context, plan)
         encoders = best_encoders(context, study, 2 * plan.voters)
     team = Team.chosen(context, encoders, plan.voters)

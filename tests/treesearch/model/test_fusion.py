@@ -82,3 +82,9 @@ def test_the_probabilities_are_those_of_ndscape(count):
     nodes = [SimpleNamespace(predict_proba=lambda _, own=own: own) for own in decided]
     theirs = ndscape.ND.from_trained(list(tree.splits()), range(count), nodes)
     np.testing.assert_allclose(np.exp(routing.log_probabilities()), theirs.predict_proba(logits))
+
+
+def test_one_voter_must_be_surer_than_two():
+    first, silent = np.log([[0.95, 0.04, 0.01], [0.98, 0.01, 0.01]]), np.zeros((2, 3))
+    routing = routed(TREE, [first, silent, silent], sureness=0.9)
+    assert routing.asked.tolist() == [[1, 1, 0], [1, 0, 0]]
