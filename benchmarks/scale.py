@@ -98,6 +98,8 @@ def _model_cost(workspace: Workspace) -> dict[str, float]:
     folder = SearchFolder(workspace, _NAME).results(1) / "model"
     model, dataset = TreeModel.load(folder), open_dataset(_NAME, workspace)
     clips = [dataset.keypoints(clip) for clip in dataset.clips[:1000]]
+    if not model.encoders:
+        return {"encoders": 0}
     flat = model.network(model.encoders[0])
     torch.set_num_threads(1)
     model.predict(clips[:20])

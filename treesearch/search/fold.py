@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 import optuna
 
 from search_spaces.tree import Tree
+from treesearch.errors import UserError
+from treesearch.search.budget import parse_budget
 from treesearch.search.candidate import Candidate, Choice
-from treesearch.search.context import FoldContext
+from treesearch.search.context import FoldContext, Member
 from treesearch.search.frozen import FrozenFold, Replay
+from treesearch.search.pace import budget_for
 from treesearch.search.stages.encoders import best_encoders, encoder_study, search_encoders
 from treesearch.search.stages.nodes import NodeStage, Specialist
 from treesearch.search.stages.refit import Refit
@@ -21,6 +24,8 @@ from treesearch.search.stages.selection import (
 from treesearch.search.stages.structures import StructureStage, finalists
 from treesearch.search.team import Team
 from treesearch.workspace.record import TreePlan
+
+_SOUND_STEPS = 64
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,6 +54,8 @@ def search_fold(context: FoldContext, plan: TreePlan, title: str) -> Selected:
             plan.ends = {s: end - spare * (s != "fusion") for s, end in plan.ends.items()}
         study = encoder_study(context, plan)
         encoders = best_encoders(context, study, 2 * plan.voters)
+    if not context.ridge:
+        _check_trained(context, plan, encoders)
     team = Team.chosen(context, encoders, plan.voters)
     if plan.team != team.key:
         plan.team, plan.tried_nodes = team.key, []
@@ -93,6 +100,17 @@ def repeat_fold(context: FoldContext, frozen: FrozenFold, title: str) -> Selecte
         encoders=None,
         refit=lambda choice, train, _: replay.refit(choice, train),
     )
+
+
+def _check_trained(context: FoldContext, plan: TreePlan, encoders: Sequence[Member]) -> None:
+    """Without the ridge model to fall back on, starved networks would be the whole result."""
+    steps = max(member.trained.curve[-1].steps for member in encoders)
+    if steps < (enough := min(plan.most_steps / 2, _SOUND_STEPS)):
+        budget = budget_for(parse_budget(context.spec.budget) * enough / steps, context.clock.used)
+        raise UserError(
+            f"The budget let no network train for more than {steps} steps, which is too few. "
+            f"Go on with --budget {budget} or more."
+        )
 
 
 def _trees_and_nodes(

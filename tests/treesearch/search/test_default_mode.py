@@ -9,6 +9,7 @@ from stand_ins import fold_context
 
 from search_spaces.hyperparameters import suggest_encoder
 from search_spaces.studies import ask, completed
+from treesearch.errors import UserError
 from treesearch.search.fold import search_fold
 from treesearch.search.fold_result import finish_fold
 from treesearch.search.planner import make_plan
@@ -117,3 +118,11 @@ def test_a_preset_finds_a_planted_effect_at_equal_steps(
     assert {name.partition(".")[0] for name in effects} == {preset}
     assert effects[setting].interval[0] > 0
     assert abs(effects[idle].value) < effects[setting].interval[0] / 2
+
+
+def test_without_the_ridge_model_starved_networks_stop_the_search(workspace, tmp_path):
+    with (
+        planned(workspace, tmp_path, lambda _: 0.3, 2, 1) as (context, plan, rows),
+        pytest.raises(UserError, match=r"more than 3\d steps.* --budget \d+m"),
+    ):
+        finished(context, plan, rows)
