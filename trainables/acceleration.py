@@ -9,19 +9,26 @@ import torch
 
 from trainables.network import Network
 
-# A shorter training would end before compiling had paid for itself.
-_FEWEST_COMPILED_STEPS = 5000
+# Clips times the numbers in a layer. A shorter training would end before compiling had paid.
+_LEAST_COMPILED_WORK = 10**11
 # Blocks differ in shape, in being frozen and in the views of MS²L, but not from node to node.
 _MOST_COMPILED_FORMS = 128
 
 
-def accelerate(network: Network, steps: int) -> None:
+def accelerate(network: Network, clips: int) -> None:
+    """For a training that will draw so many `clips` in all."""
     if network.device.type == "cuda":
         torch.backends.cudnn.benchmark = True
         # Scoring is in full precision, so that a model predicts on a CPU as it did here.
         torch.backends.cudnn.allow_tf32 = False
-        if steps >= _FEWEST_COMPILED_STEPS and find_spec("triton"):
+        work = clips * network.architecture.layer_values(network.skeleton)
+        if work >= _LEAST_COMPILED_WORK and find_spec("triton"):
             compile_blocks(network)
+
+
+def can_capture(network: Network) -> bool:
+    """A user's module may branch or draw numbers in Python, which a CUDA graph would freeze."""
+    return network.device.type == "cuda" and not network.architecture.is_custom
 
 
 def compile_blocks(network: Network, backend: str | Callable[..., Any] = "inductor") -> None:

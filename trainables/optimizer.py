@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from trainables.cuda_graph import Number
 from trainables.network import Network
 
 _MOMENTUM = 0.9
@@ -59,7 +60,7 @@ class Optimizer:
         }
 
     @torch.no_grad()
-    def step(self, rate: float, edge_factor: float) -> None:
+    def step(self, rate: Number, edge_factor: Number) -> None:
         self._adamw(self._rest, 0, rate * _ADAMW_RATE_SHARE)
         self._adamw(self._edges, len(self._rest), rate * _ADAMW_RATE_SHARE * edge_factor)
         for alike in self._by_shape.values():
@@ -68,7 +69,7 @@ class Optimizer:
                 matrices = [self._matrices[number] for number in used]
                 self._muon(matrices, [self._momenta[number] for number in used], rate)
 
-    def _adamw(self, parameters: Sequence[Tensor], first: int, rate: float) -> None:
+    def _adamw(self, parameters: Sequence[Tensor], first: int, rate: Number) -> None:
         """By PyTorch's function: its class imports the compiler, a third of a worker's start."""
         used = {n: p for n, p in enumerate(parameters, first) if p.grad is not None}
         adamw(
@@ -84,7 +85,7 @@ class Optimizer:
             **_ADAMW_DEFAULTS,
         )
 
-    def _muon(self, matrices: list[Tensor], momenta: list[Tensor], rate: float) -> None:
+    def _muon(self, matrices: list[Tensor], momenta: list[Tensor], rate: Number) -> None:
         """Matrices of one shape go together, since a GPU pays for each launch."""
         gradients = [matrix.grad for matrix in matrices if matrix.grad is not None]
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
@@ -92,6 +93,8 @@ class Optimizer:
         updates = orthogonalized(ahead.flatten(2)).contiguous()
         scale = max(1.0, updates.shape[1] / updates.shape[2]) ** 0.5
         torch._foreach_mul_(matrices, 1 - rate * self._weight_decay)
+        if isinstance(rate, Tensor):  # `alpha` takes no tensor.
+            updates, rate = updates * rate, 1.0
         torch._foreach_sub_(matrices, updates.view(ahead.shape).unbind(), alpha=rate * scale)
 
     def state_dict(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import io
 import math
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 
@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainables.acceleration import accelerate, uncompiled
+from trainables.acceleration import accelerate, can_capture, uncompiled
 from trainables.backbones.catalog import build_network
+from trainables.cuda_graph import CapturedStep, Number
 from trainables.job import Clips, Job, digest, group_of
 from trainables.objectives.objective import Objective
 from trainables.optimizer import Optimizer
@@ -99,8 +100,9 @@ class Training:
         for layer in self.network.layers()[: self.network.trunk_length(job.shared_blocks)]:
             layer.requires_grad_(False)
         self._model.to(device)
-        accelerate(self.network, job.recipe.steps)
+        accelerate(self.network, job.recipe.steps * job.recipe.batch_size)
         self._optimizer = Optimizer(self._model, self.network, job.recipe.weight_decay)
+        self._captured: CapturedStep | None = None
 
     @property
     def progress(self) -> float:
@@ -171,6 +173,7 @@ class Training:
         state = torch.load(io.BytesIO(checkpoint), self._keypoints.device, weights_only=True)
         self._model.load_state_dict(state["model"])
         self._optimizer.load_state_dict(state["optimizer"])
+        self._captured = None
         self.curve = [Report(**report) for report in state["curve"]]
         self._seconds = self.curve[-1].seconds if self.curve else 0.0
         if "pacing" not in state:  # Older checkpoints have no record of their cuts.
@@ -200,13 +203,24 @@ class Training:
         recipe = self.job.recipe
         batch = self._next_batch()
         self._reseed("step", self._pacing.steps)
-        with _seeded_globally(self._generator):
-            clips, targets = self._keypoints[batch], self._targets[batch]
-            loss = self._objective.loss(clips, targets, progress, self._generator)
-        self._model.zero_grad()
-        loss.backward()
         rate = recipe.learning_rate * rate_factor(progress)
-        self._optimizer.step(rate, recipe.warmup.factor(progress))
+        numbers = (rate, recipe.warmup.factor(progress), *self._objective.weights(progress))
+        if not can_capture(self.network):
+            with _seeded_globally(self._generator):
+                return self._update(batch, numbers)
+        if self._captured and self._captured.takes(numbers):
+            return self._captured.replay(batch, numbers)
+        self._captured = None  # Its memory is needed for the next.
+        self._captured = CapturedStep(self._update, batch, numbers, self._generator)
+        return self._captured.first_loss
+
+    def _update(self, batch: Tensor, numbers: Sequence[Number]) -> Tensor:
+        rate, edge_factor, *weights = numbers
+        clips, targets = self._keypoints[batch], self._targets[batch]
+        self._model.zero_grad()
+        loss = self._objective.loss(clips, targets, weights, self._generator)
+        loss.backward()
+        self._optimizer.step(rate, edge_factor)
         return loss.detach()
 
     def _next_batch(self) -> Tensor:

@@ -54,6 +54,21 @@ def test_it_learns_and_scores_as_a_cpu_does(job):
     np.testing.assert_allclose(trained.scores.logits, on_cpu.logits, atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["iam", "moving MS²L", "CTR-GCN"])
+def test_a_cuda_graph_trains_as_python_does(name, monkeypatch):
+    """Each step must get its own batch, random draws, rates and loss weights."""
+
+    def losses():
+        training = begin(replace(JOBS[name], recipe=replace(JOBS[name].recipe, steps=20)))
+        for _ in range(10):
+            training.advance(0.0)
+        return [report.train_loss for report in training.curve]
+
+    captured = losses()
+    monkeypatch.setattr("trainables.training.can_capture", lambda network: False)
+    np.testing.assert_allclose(captured, losses(), rtol=0.02)
+
+
 def test_a_node_learns_on_a_pretrained_trunk():
     start = finish(begin(toy_job(60, groups=(), recipe={"ms2l": Ms2l()})))
     node = finish(begin(toy_job(150, start=start.key, shared_blocks=1), start=start))

@@ -1,5 +1,6 @@
 """The loss of one batch: from its labels, from MS²L, or from both."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn import functional
 
 from trainables.acceleration import half_precision
 from trainables.augmentation import Augmentation, random_view, swap_people
+from trainables.cuda_graph import Number
 from trainables.graph import Skeleton
 from trainables.network import Network
 from trainables.objectives.ms2l import VIEWS, Ms2l, Pretext
@@ -29,8 +31,13 @@ class Objective:
         self._fade_share = ms2l.fade_share if ms2l else 0.0
         self.pretext = Pretext(network, ms2l) if ms2l else None
 
+    def weights(self, progress: float) -> tuple[float, ...]:
+        """Of the labels and of MS²L, or none where only the labels count."""
+        labels, pretext = loss_weights(progress, self._fade_share)
+        return (labels, pretext) if self.pretext and pretext else ()
+
     def loss(
-        self, clips: Tensor, targets: Tensor, progress: float, generator: torch.Generator
+        self, clips: Tensor, targets: Tensor, weights: Sequence[Number], generator: torch.Generator
     ) -> Tensor:
         """`clips` are as stored. `generator` draws their augmentations."""
         network = self._network
@@ -41,8 +48,7 @@ class Objective:
         first, swapped = view(clips, self._augmentation)
         if network.architecture.focus == "difference":
             targets = torch.where(swapped, 1 - targets, targets)
-        label_weight, pretext_weight = loss_weights(progress, self._fade_share)
-        if not (self.pretext and pretext_weight):
+        if not (self.pretext and weights):
             with half_precision(clips.device):
                 return self._label_loss(network.features(first), targets)
         # The views differ in all but the people's order, on which a label may depend.
@@ -53,6 +59,7 @@ class Objective:
             features, loss = self.pretext(network, views, generator)
             if self._label_smoothing is None:
                 return loss
+            label_weight, pretext_weight = weights
             return label_weight * self._label_loss(features, targets) + pretext_weight * loss
 
     def _label_loss(self, features: Tensor, targets: Tensor) -> Tensor:
