@@ -31,7 +31,7 @@ _SPEED_WEIGHT = 3.0
 _NOISE = 0.05
 # Of each series' three descriptors. The last is the best alone.
 _SHARES = (1 / 12, 1 / 12, 1 / 6)
-_BATCH_CLIPS = 32
+_BATCH_CLIPS = {"cpu": 32, "cuda": 512}
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Descriptors:
             own = _drawn_kernels(series, random) | _principal_axes(series)
             arrays |= {f"{number}.{name}": array for name, array in own.items()}
         unscaled = cls(skeleton, arrays)
-        batches = [unscaled._blocks(some) for some in resampled(clips).split(_BATCH_CLIPS)]
+        batches = list(map(unscaled._blocks, resampled(clips).split(_BATCH_CLIPS["cpu"])))
         blocks = [torch.cat(parts) for parts in zip(*batches, strict=True)]
         spreads = [block.std(dim=0, correction=0) for block in blocks]
         scales = [
@@ -75,8 +75,9 @@ class Descriptors:
 
     def __call__(self, clips: Tensor) -> Tensor:
         """(clips, features) of `resampled` clips. Each row has a length of 1."""
-        features = torch.empty(len(clips), len(self.arrays["center"]))
-        for some, out in zip(clips.split(_BATCH_CLIPS), features.split(_BATCH_CLIPS), strict=True):
+        features = clips.new_empty(len(clips), len(self.arrays["center"]))
+        size = _BATCH_CLIPS["cpu" if clips.is_cpu else "cuda"]
+        for some, out in zip(clips.split(size), features.split(size), strict=True):
             blocks = self._blocks(some)
             torch.cat(blocks, dim=1, out=out).sub_(self.arrays["center"]).mul_(
                 self.arrays["scale"]
@@ -94,7 +95,7 @@ class Descriptors:
         if self.skeleton.dimensions == 3:
             turn = facing(clips, self.skeleton)
             bones = (bones.flatten(1, 3) @ turn).view(bones.shape)
-            if self.arrays["face_forward"]:
+            if self._face_forward:
                 joints = (joints.flatten(1, 3) @ turn).view(joints.shape)
         # With the axes ahead of the joints, these sums run along whole rows.
         points, bones = clips.flatten(2, 3).mT.contiguous(), bones.flatten(2, 3).mT.contiguous()
@@ -111,7 +112,7 @@ class Descriptors:
         for series, own in zip(self._series(clips), self._by_series, strict=True):
             speeds = series.diff(dim=1, append=series[:, -1:])
             blocks += [
-                _statistics(series, speeds),
+                _statistics(series, speeds, own["windows"]),
                 _pooled_convolutions(series, own),
                 _log_moments(series, speeds, own),
             ]
@@ -119,7 +120,11 @@ class Descriptors:
 
     @cached_property
     def _parents(self) -> Tensor:
-        return torch.from_numpy(parents(self.skeleton))
+        return torch.from_numpy(parents(self.skeleton)).to(self.arrays["pairs"].device)
+
+    @cached_property
+    def _face_forward(self) -> bool:
+        return bool(self.arrays["face_forward"])
 
     @cached_property
     def _by_series(self) -> list[Arrays]:
@@ -127,24 +132,37 @@ class Descriptors:
             {name[2:]: array for name, array in self.arrays.items() if name.startswith(f"{n}.")}
             for n in range(3)
         ]
-        return [arrays | {"bands": _bands(arrays["taps"], arrays["dilations"])} for arrays in own]
+        return [arrays | _constants(arrays) for arrays in own]
 
 
 def resampled(clips: Tensor, start: float = 0.0, length: float = 1.0) -> Tensor:
     """A part of each stored clip, in the descriptors' number of frames."""
     last = clips.shape[1] - 1
-    times = (start + length * torch.linspace(0, 1, _FRAMES)) * last
+    times = (start + length * torch.linspace(0, 1, _FRAMES, device=clips.device)) * last
     before = times.long().clamp(max=last - 1)
     weights = (times - before)[:, None, None, None]
     return torch.lerp(clips[:, before].float(), clips[:, before + 1].float(), weights)
 
 
-def _statistics(series: Tensor, speeds: Tensor) -> Tensor:
+def _constants(own: Arrays) -> Arrays:
+    """What one series needs beside its stored arrays, on their device."""
+    frames, size = torch.arange(_FRAMES), len(own["origin"]) + _TIME_WAVES
+    parts = [functional.one_hot(frames * count // _FRAMES) for count in (1, 2, 4)]
+    phases = torch.pi * (frames[:, None] + 0.5) / _FRAMES * torch.arange(_TIME_WAVES)
+    one, other = torch.triu_indices(size, size)
+    constants = {
+        "bands": _bands(own["taps"].cpu(), own["dilations"].cpu()),
+        "windows": functional.normalize(torch.cat(parts, 1).T.float(), p=1),
+        "times": torch.linspace(-1, 1, _FRAMES),
+        "waves": 2**0.5 * phases.cos(),
+        "triangle": one * size + other,
+        "triangle_weights": torch.where(one == other, 1.0, 2**0.5),
+    }
+    return {name: constant.to(own["taps"].device) for name, constant in constants.items()}
+
+
+def _statistics(series: Tensor, speeds: Tensor, windows: Tensor) -> Tensor:
     series = series - (level := series.mean(dim=1, keepdim=True))
-    parts = [torch.arange(_FRAMES) * count // _FRAMES for count in (1, 2, 4)]
-    windows = functional.normalize(
-        torch.cat(list(map(functional.one_hot, parts)), 1).T.float(), p=1
-    )
     means = windows @ series
     spreads = (windows @ series.square() - means.square()).clamp(min=0).sqrt()
     return torch.cat([means + level, spreads, windows @ speeds.abs()], dim=1).flatten(1)
@@ -192,7 +210,7 @@ def _pooled_convolutions(series: Tensor, own: Arrays) -> Tensor:
     # A steep ramp and not a step, so that no rounding error can flip a frame.
     over = (excess * 20).clamp_(max=1)
     count = over.sum(dim=1)
-    when = torch.linspace(-1, 1, _FRAMES) @ over
+    when = own["times"] @ over
     pooled = torch.cat([count, excess.sum(dim=1), when])
     pooled[len(count) :] /= count.clamp(min=1).repeat(2, 1)
     return pooled.T
@@ -212,15 +230,11 @@ def _principal_axes(series: Tensor) -> Arrays:
 
 def _log_moments(series: Tensor, speeds: Tensor, own: Arrays) -> Tensor:
     components = torch.cat([series, _SPEED_WEIGHT * speeds], dim=2) @ own["axes"] - own["origin"]
-    phases = (
-        torch.pi * (torch.arange(_FRAMES)[:, None] + 0.5) / _FRAMES * torch.arange(_TIME_WAVES)
-    )
-    waves = (2**0.5 * phases.cos()).expand(len(series), -1, -1)
+    waves = own["waves"].expand(len(series), -1, -1)
     rows = torch.cat([components, waves], dim=2) / (_FRAMES * _NOISE) ** 0.5
     # log(I + RᵀR), from the eigenvectors of the smaller RRᵀ.
     values, vectors = torch.linalg.eigh(rows @ rows.mT)
     values = values.clamp(min=1e-4)
     roots = (vectors * (values.log1p() / values).sqrt()[:, None]).mT @ rows
-    one, other = torch.triu_indices(rows.shape[2], rows.shape[2])
-    logarithm = (roots.mT @ roots).flatten(1).index_select(1, one * rows.shape[2] + other)
-    return logarithm * torch.where(one == other, 1.0, 2**0.5)
+    logarithm = (roots.mT @ roots).flatten(1).index_select(1, own["triangle"])
+    return logarithm * own["triangle_weights"]

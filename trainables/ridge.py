@@ -31,8 +31,10 @@ class Ridge:
     bias: Tensor
 
     @classmethod
-    def of(cls, skeleton: Skeleton, weights: Mapping[str, np.ndarray]) -> "Ridge":
-        tensors = {name: torch.tensor(array) for name, array in weights.items()}
+    def of(
+        cls, skeleton: Skeleton, weights: Mapping[str, np.ndarray], device: str = "cpu"
+    ) -> "Ridge":
+        tensors = {name: torch.tensor(array).to(device) for name, array in weights.items()}
         weight, bias = tensors.pop("weight"), tensors.pop("bias")
         return cls(Descriptors(skeleton, tensors), weight, bias)
 
@@ -42,15 +44,14 @@ class Ridge:
 
     def weights(self) -> dict[str, np.ndarray]:
         tensors = {**self.descriptors.arrays, "weight": self.weight, "bias": self.bias}
-        return {name: tensor.numpy() for name, tensor in tensors.items()}
+        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
 
     def logits(self, clips: Tensor, rows: np.ndarray | None = None) -> np.ndarray:
         """Of stored `clips`, or of those `rows`."""
         chosen = torch.arange(len(clips)) if rows is None else torch.tensor(rows)
-        features = (
-            self.descriptors(resampled(clips[some])) for some in chosen.split(_BATCH_CLIPS)
-        )
-        return torch.cat([own @ self._full_weight + self.bias for own in features]).numpy()
+        batches = (clips[some].to(self.bias.device) for some in chosen.split(_BATCH_CLIPS))
+        features = (self.descriptors(resampled(batch)) for batch in batches)
+        return torch.cat([own @ self._full_weight + self.bias for own in features]).cpu().numpy()
 
     @cached_property
     def _full_weight(self) -> Tensor:

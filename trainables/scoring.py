@@ -1,5 +1,7 @@
 """Runs trained networks on stored clips. The search and the registered model both score here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +26,7 @@ class Scores:
 
 @torch.inference_mode()
 def score(network: Network, clips: Tensor, rows: Tensor | None = None) -> Scores:
-    """Score `clips`, or those `rows` of them."""
+    """Score `clips`, or those `rows` of them. They go to the network's device in batches."""
     # Walking through the layers would be a tenth of the time that one clip takes.
     if network.training:
         network.eval()
@@ -33,7 +35,8 @@ def score(network: Network, clips: Tensor, rows: Tensor | None = None) -> Scores
     size, batches = max(2, _BATCH_VALUES.get(network.device.type, 0) // values), None
     while batches is None:
         try:
-            batches = [_features(network, clips[some]) for some in rows.split(size)]
+            with _full_precision(network.device):
+                batches = [_features(network, clips[some]) for some in rows.split(size)]
         except torch.OutOfMemoryError:
             if not (size := size // 2):
                 raise
@@ -41,6 +44,19 @@ def score(network: Network, clips: Tensor, rows: Tensor | None = None) -> Scores
     return Scores(network.head(features).cpu().numpy(), features.cpu().numpy())
 
 
+@contextmanager
+def _full_precision(device: torch.device) -> Iterator[None]:
+    """By default a GPU convolves in TF32, and would not predict as a CPU does."""
+    if device.type != "cuda" or not torch.backends.cudnn.allow_tf32:
+        yield
+        return
+    torch.backends.cudnn.allow_tf32 = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = True
+
+
 def _features(network: Network, clips: Tensor) -> Tensor:
-    views = fixed_views(clips, network.skeleton, network.architecture)
+    views = fixed_views(clips.to(network.device), network.skeleton, network.architecture)
     return network.features(torch.cat(views)).unflatten(0, (len(views), -1)).mean(dim=0)

@@ -52,12 +52,12 @@ def predict(
     reading: dict[str, Any] = {"main_person": default_order(model), "fps": fps, "size": size or ""}
     opened = open_for_model(format, source, model.layout, layout, **reading)
     if timeline:
-        return timelines(checked, opened, fps, csv, boris, plot)
+        return timelines(checked, opened, fps, csv, boris, plot) | {"device": model.device}
     found, skipped = classified(checked, opened.clips, accuracy)
     predictions = [_described(each, explain) for each in found]
     if csv:
         write_output(csv, as_csv(_table(predictions, skipped)))
-    return {"predictions": predictions, "skipped": skipped} | notice(model)
+    return {"predictions": predictions, "skipped": skipped, "device": model.device} | notice(model)
 
 
 def _described(found: NamedPrediction, explain: bool) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from treesearch.data.cleaning.raw_clips import LayoutMismatch
 from treesearch.errors import UserError
 from treesearch.model.answers import Prediction
 from treesearch.model.cohort_model import load_any
+from treesearch.model.device import prediction_device
 from treesearch.model.saved_model import NamedClip, NamedPrediction, SavedModel, batches
 from treesearch.model.training_range import TrainingRange
 
@@ -24,7 +25,8 @@ class CheckedModel:
 
     @classmethod
     def load(cls, folder: Path, check: bool = True) -> "CheckedModel":
-        return cls(load_any(folder), TrainingRange.load(folder), check)
+        """Onto a GPU, if there is one."""
+        return cls(load_any(folder, prediction_device()), TrainingRange.load(folder), check)
 
     def predict_named(
         self, clips: Iterable[NamedClip], accuracy: float | None, skip: Callable[[str, str], None]

@@ -48,14 +48,14 @@ class CohortNode:
     ridge: Weights | None = None
     """Of a `Ridge` that sees the first person alone."""
 
-    def scorer(self, skeleton: Skeleton) -> Scorer:
+    def scorer(self, skeleton: Skeleton, device: str) -> Scorer:
         linear = self.linear
         if linear is not None:
             return lambda windows: linear_scores(kinematics(windows, skeleton), linear)
         if self.ridge:
-            ridge = Ridge.of(replace(skeleton, people=1), self.ridge)
+            ridge = Ridge.of(replace(skeleton, people=1), self.ridge, device)
             return lambda windows: ridge.logits(torch.from_numpy(windows[:, :, :1]))
-        networks = [part.network(skeleton) for part in self.networks]
+        networks = [part.network(skeleton).to(device) for part in self.networks]
 
         def by_networks(windows: np.ndarray) -> np.ndarray:
             logits = (score(network, torch.from_numpy(windows)).logits for network in networks)
@@ -108,6 +108,7 @@ class CohortModel(SavedModel):
     threshold: float = 0.0
     """The log-odds above which the positive label is given."""
     scale: Scale | None = None
+    device: str = "cpu"
 
     @property
     def main_person(self) -> str:
@@ -196,7 +197,7 @@ class CohortModel(SavedModel):
         write_folder(folder, facts, weights)
 
     @classmethod
-    def load(cls, folder: Path) -> "CohortModel":
+    def load(cls, folder: Path, device: str = "cpu") -> "CohortModel":
         facts, weights = read_facts(folder), read_weights(folder)
         nodes = [
             CohortNode(
@@ -217,12 +218,14 @@ class CohortModel(SavedModel):
             stacker=Stacker(facts["stacker"], weights["stacker"]),
             participant_first=bool(facts["main_person"]),
             scale=Scale(**facts["scale"]) if facts.get("scale") else None,
+            device=device,
             **{name: facts[name] for name in _PLAIN_FIELDS if name in facts},
         )
 
     @cached_property
     def _scorers(self) -> list[Scorer]:
-        return [node.scorer(skeleton_of(self.layout, self.people)) for node in self.nodes]
+        skeleton = skeleton_of(self.layout, self.people)
+        return [node.scorer(skeleton, self.device) for node in self.nodes]
 
 
 _PLAIN_FIELDS = ("people", "classes", "window_seconds", "fps", "scenes", "threshold")
@@ -235,8 +238,9 @@ def _refuse_accuracy(accuracy: float | None) -> None:
         )
 
 
-def load_any(folder: Path) -> TreeModel | CohortModel:
-    return (CohortModel if read_facts(folder).get("kind") == "study" else TreeModel).load(folder)
+def load_any(folder: Path, device: str) -> TreeModel | CohortModel:
+    kind = CohortModel if read_facts(folder).get("kind") == "study" else TreeModel
+    return kind.load(folder, device)
 
 
 def score_width(answers: int) -> int:

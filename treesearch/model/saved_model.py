@@ -37,6 +37,8 @@ class NamedPrediction:
 class SavedModel(ABC):
     layout: Layout
     classes: tuple[str, ...]
+    device: str
+    """Where its networks and ridge models run."""
     unit: ClassVar[Literal["clip", "participant"]] = "clip"
     """What one prediction is about."""
 

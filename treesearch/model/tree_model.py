@@ -48,6 +48,7 @@ class TreeModel(SavedModel):
     """In a model of format 1: a linear classifier for each node, on the first encoder."""
     body: Layout | None = None
     """The layout that the networks see, if they were first trained on another."""
+    device: str = "cpu"
 
     @property
     def main_person(self) -> str:
@@ -119,7 +120,7 @@ class TreeModel(SavedModel):
         write_folder(folder, facts, weights)
 
     @classmethod
-    def load(cls, folder: Path) -> "TreeModel":
+    def load(cls, folder: Path, device: str = "cpu") -> "TreeModel":
         facts, weights = _migrated(read_facts(folder)), read_weights(folder)
         tree, arrays = from_nested(facts["tree"]), weights.get("stacker.0")
         encoders, nodes = (
@@ -143,6 +144,7 @@ class TreeModel(SavedModel):
                 if (head := weights.get(f"heads.{number}"))
             },
             stacker=Stacker(facts["fusion"]["method"], arrays) if arrays else None,
+            device=device,
         )
 
     def network(self, part: NetworkPart) -> Network:
@@ -150,12 +152,12 @@ class TreeModel(SavedModel):
 
     @cached_property
     def _networks(self) -> list[Network]:
-        return [self.network(part) for part in (*self.encoders, *self.nodes)]
+        return [self.network(part).to(self.device) for part in (*self.encoders, *self.nodes)]
 
     @cached_property
     def _ridge(self) -> Ridge:
         assert self.ridge
-        return Ridge.of(skeleton_of(self.layout, self.people), self.ridge)
+        return Ridge.of(skeleton_of(self.layout, self.people), self.ridge, self.device)
 
     @cached_property
     def _turns(self) -> list[list[tuple[Split, int]]]:
