@@ -7,10 +7,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import psutil
 import ray
 from ray._private import ray_constants
+from ray._private.node import Node
 
 from trainables.allocator import ALLOCATOR_VARIABLES
 from treesearch.errors import UserError
@@ -21,6 +23,9 @@ _TOKEN = secrets.token_hex(32)
 # Ray's sockets go under the temporary folder, and a socket's path is cut at about 100 bytes.
 _LONGEST_TEMPORARY_PATH = 20
 _START_ATTEMPTS = 3
+# The autoscaler, the dashboard and the forwarding of logs. One machine needs none of them, and
+# they take three CPU seconds to start, but `ray.init` has no switch for them.
+_UNUSED_SERVICES = ("start_monitor", "start_api_server", "start_log_monitor")
 _WORKER_VARIABLES = {
     # At Ray's default of 15, any other busy program would take nearly all of a worker's time.
     "RAY_worker_niceness": "0",
@@ -67,7 +72,10 @@ def running_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[Pa
         # `ray_constants` read its variable when it was imported.
         was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
-            with variables(head_variables(scratch) | ALLOCATOR_VARIABLES | _WORKER_VARIABLES):
+            with (
+                variables(head_variables(scratch) | ALLOCATOR_VARIABLES | _WORKER_VARIABLES),
+                patch.multiple(Node, create=True, **dict.fromkeys(_UNUSED_SERVICES, Mock())),
+            ):
                 _start_ray(cpus or _granted_cpus(), gpus, name, others)
             yield scratch
         finally:
