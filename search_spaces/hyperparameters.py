@@ -32,7 +32,7 @@ _WITH_MS2L = (
 )
 SELF_TRAINING = "recipe.self_training"
 ENCODER_SETTINGS = (*_ALWAYS, *_WITH_IAM, *_WITH_MS2L, SELF_TRAINING)
-ZERO_WHEN_OFF = (*_WITH_MS2L[:3], "iam.frozen_share", "iam.ramp_share", "iam.rate_factor")
+_ZERO_WHEN_OFF = (*_WITH_MS2L[:3], "iam.frozen_share", "iam.ramp_share", "iam.rate_factor")
 SCREENED_SETTINGS = (*_WITH_IAM, "ms2l.mode", *_WITH_MS2L)
 NODE_SETTINGS = ("nodes.shared_blocks", "nodes.learning_rate")
 
@@ -64,6 +64,11 @@ def section_of(settings: Settings, section: str) -> Settings:
         for name, value in settings.items()
         if name.startswith(f"{section}.") and name != f"{section}.mode"
     }
+
+
+def with_zeros(settings: Settings) -> Settings:
+    """The settings of a part that is off are 0, since MLflow plots a missing one at the top."""
+    return dict.fromkeys(_ZERO_WHEN_OFF, 0.0) | settings
 
 
 def first_trials(spec: Spec, names: tuple[str, ...]) -> list[Settings]:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
 
+from search_spaces.hyperparameters import Settings, with_zeros
 from search_spaces.spec import Spec
 from search_spaces.tree import Split
 from trainables.job import Clips, Job, digest
@@ -40,6 +41,7 @@ class _Training:
     left: Left
     pretraining: Job | None
     job: Job
+    settings: Settings = field(default_factory=dict)
 
 
 class NetworkNodes:
@@ -153,7 +155,7 @@ class NetworkNodes:
             _Training(node=(name, 0), voter=0, left=(), pretraining=None, job=node.job())
             for name, node in self._carried.items()
         ]
-        voters = self.voter_jobs(context, plan)
+        voters, settings = self.voter_jobs(context, plan), voter_settings(self._spec, plan.voters)
         for node, targets in self._target.items():
             for voter, (first, job) in enumerate(voters if node[0] == MOVEMENT else voters[:1]):
                 for left, target in targets.items():
@@ -161,7 +163,14 @@ class NetworkNodes:
                     recipe = replace(job.recipe, balanced=is_imbalanced(labels))
                     own = replace(job, target=target, groups=self._sides[node[0]], recipe=recipe)
                     trainings.append(
-                        _Training(node=node, voter=voter, left=left, pretraining=first, job=own)
+                        _Training(
+                            node=node,
+                            voter=voter,
+                            left=left,
+                            pretraining=first,
+                            job=own,
+                            settings=settings[voter],
+                        )
                     )
         return trainings
 
@@ -185,9 +194,8 @@ class NetworkNodes:
             partition = self._cohort.partition
             without = " and ".join(partition.names[fold] for fold in training.left) or "no fold"
             title = f"{name}, voter {training.voter + 1}, without {without}"
-            run = context.tracker.child(
-                "encoder", partition.protocol, title, {"steps": job.recipe.steps}
-            )
+            shown = with_zeros(training.settings) | {"steps": job.recipe.steps}
+            run = context.tracker.child("encoder", partition.protocol, title, shown)
             for report in trained.curve:
                 run.log_curve(report)
             run.log_metrics({"training_seconds": trained.seconds})

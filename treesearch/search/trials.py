@@ -7,7 +7,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import TypeAdapter
 
-from search_spaces.hyperparameters import ZERO_WHEN_OFF, Settings
+from search_spaces.hyperparameters import Settings, with_zeros
 from trainables.job import RUNGS, Job
 from trainables.trained import Report
 from treesearch.errors import TrainingFailedError
@@ -20,8 +20,7 @@ _JOBS = TypeAdapter(Job)
 def start_run(
     context: FoldContext, trial: optuna.Trial, kind: str, name: str, settings: Settings
 ) -> Run:
-    """Note the trial's settings. Those of a part that is off are 0, for the plots' sake."""
-    settings = dict.fromkeys(ZERO_WHEN_OFF, 0.0) | settings
+    settings = with_zeros(settings)
     trial.set_user_attr("settings", settings)
     return context.tracker.child(kind, context.name, name, settings)
 

@@ -54,7 +54,7 @@ def log_cohort_parts(
     _log_nodes(tracker.parent, rows)
     for fold in folds:
         design = {"fusion.method": fold.fusion, "nodes": fold.nodes, "scenes": fold.scenes}
-        run = tracker.child("tree", fold.name, "tree (chosen)", design)
+        run = tracker.child("tree", fold.name, "tree (chosen)", design | {"voters": fold.voters})
         run.log_metrics(
             {
                 "val/log_loss": fold.val_log_loss,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from commands import run, run_json, search_arguments
-from records import unfinished
+from records import runs_of, unfinished
 
 import treesearch
 from treesearch.workspace.search_folder import SearchFolder
@@ -35,6 +35,13 @@ def test_table_5_has_each_fold_without_and_with_the_iam(workspace, table):
     assert unfinished(SearchFolder(workspace, "study.iam")) == []
     compared = treesearch.compare(table["searches"], workspace=workspace.root)
     assert [row["search"] for row in compared["searches"]] == table["searches"]
+
+
+def test_each_networks_run_has_its_warm_up_and_loss_weights(workspace, table):
+    runs = runs_of(SearchFolder(workspace, "study.iam"))
+    networks = [run.data.params for run in runs if run.data.tags["kind"] == "encoder"]
+    assert networks and {own["ms2l.jigsaw_weight"] for own in networks} == {"0"}
+    assert all(own["iam.mode"] == "mirror" and "iam.ramp_shape" in own for own in networks)
 
 
 def test_the_summary_and_the_report_show_the_confounds_and_claim_no_diagnosis(workspace, table):

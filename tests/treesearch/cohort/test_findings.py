@@ -73,6 +73,41 @@ def test_the_networks_find_a_planted_asymmetry_and_point_at_the_arms(
         assert any(part in names[j % len(names)] for j in ends for part in ("elbow", "hand"))
 
 
+def test_a_fold_pretrains_and_chooses_its_networks_without_its_test_people(
+    workspace, interviews, tmp_path_factory
+):
+    def study(name, changed):
+        def edit(row):
+            scene = "play" if row["subject"] in changed else "imitation"
+            return row["scene"] == scene and row | {"scene": ""}
+
+        interviews(name, 10, 0.8, edit=edit)
+        changes = PLAIN | {"encoders.voters": 2, "recipe.max_epochs": 1, "study.trials": 2}
+        folder = tmp_path_factory.mktemp(name)
+        return *run_task(workspace, folder, name, "ados", **changes), folder
+
+    def pretrained_weights(workers):
+        jobs = [job for job in workers.jobs if job.recipe.ms2l]
+        assert all(not job.groups for job in jobs)
+        started = {job.start: job.train for job in workers.jobs if job.start}
+        assert started == {workers.store[job.key].key: job.train for job in jobs}
+        weights = (workers.store[job.key].weights.values() for job in jobs)
+        return [b"".join(array.tobytes() for array in own) for own in weights]
+
+    before, workers, folder = study("pretrained", ())
+    assert [own["ms2l.mode"] for own in before.voter_settings] == ["off", "pretrain"]
+    people = rows_of(folder / "participants.csv")
+    held_out = {row["subject"] for row in people if row["fold"] == "1"}
+    after, others, _ = study("other-test-people", held_out)
+
+    # Of the networks without each pair of folds and on everyone, four leave the first fold out.
+    pairs = zip(pretrained_weights(workers), pretrained_weights(others), strict=True)
+    assert [one == other for one, other in pairs] == [True] * 4 + [False] * 7
+    losses = [[fold.val_log_loss for fold in result.folds] for result in (before, after)]
+    assert np.isclose(*losses, rtol=1e-4).tolist() == [True] + [False] * 4
+    assert before.folds[0].voters == after.folds[0].voters
+
+
 def test_body_size_shows_in_the_confounds_and_not_in_the_model(workspace, interviews, tmp_path):
     interviews("sized", 40, 0, edit=one_scene, scale=lambda row: 0.5 + (row["label"] == "TD"))
     result, _ = run_task(workspace, tmp_path, "sized", "ados", **PLAIN)
