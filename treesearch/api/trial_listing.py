@@ -30,7 +30,7 @@ def trials(
     prefix = f"{folder.read().id}/"
     with tempfile.TemporaryDirectory() as scratch:
         journal = Path(scratch, folder.journal.name)  # A copy, since a driver may be writing.
-        journal.write_bytes(folder.files.read(folder.stored(journal.name)) or b"")
+        journal.write_bytes(folder.log(journal.name).read())
         storage = open_storage(folder.workspace.optuna_url or journal)
         found = [
             (trial, name.removeprefix(prefix))

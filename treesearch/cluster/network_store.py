@@ -68,6 +68,12 @@ class NetworkStore:
     def drop_checkpoint(self, job_key: str) -> None:
         self._patiently(lambda: self.files.delete(f"{self.checkpoints}/{job_key}.pt"))
 
+    def may_pass(self, error: Exception) -> bool:
+        """An object store or a file server that fails may soon be back; a full disk will not."""
+        return isinstance(error, OSError) and (
+            self.files.is_object_store or error.errno in PASSING_FILE_ERRORS
+        )
+
     def _await_file(self, path: str) -> None:
         may_hide = self.shared and not self.files.is_object_store
         deadline = time.monotonic() + (_LONGEST_HIDDEN_SECONDS if may_hide else 0)
@@ -87,13 +93,11 @@ class NetworkStore:
         self._patiently(lambda: self.files.write(path, data))
 
     def _patiently(self, act: Callable[[], Outcome]) -> Outcome:
-        """An object store or a file server that fails may soon be back; a full disk will not."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
             try:
                 return act()
             except OSError as error:
-                passing = self.files.is_object_store or error.errno in PASSING_FILE_ERRORS
-                if not passing or time.monotonic() > deadline:
+                if not self.may_pass(error) or time.monotonic() > deadline:
                     raise
             time.sleep(2)

@@ -133,13 +133,12 @@ class Driver:
         self._saved = time.monotonic()
 
     def _keep_saved(self, progress: str) -> None:
-        """A search that cannot save stops, unless an object store may soon be back."""
+        """A search that cannot save stops, unless its storage may soon be back."""
         try:
             self._save(progress)
         except (OSError, UserError) as error:
             brief = time.monotonic() - self._saved < _OUTAGE_SECONDS
-            outage = isinstance(error, OSError) and self._folder.files.is_object_store and brief
-            if self._workers and not outage:
+            if self._workers and not (brief and self._store.may_pass(error)):
                 self._workers.stop(error)
 
     @contextmanager

@@ -20,7 +20,7 @@ def read_events(folder: SearchFolder) -> Parts:
     parts: Parts = {}
     for name in folder.files.names(folder.stored(EVENTS)):
         if name.endswith(".jsonl"):
-            lines = (folder.files.read(folder.stored(f"{EVENTS}/{name}")) or b"").split(b"\n")
+            lines = folder.log(f"{EVENTS}/{name}").read().split(b"\n")
             parts[name.removesuffix(".jsonl")] = [json.loads(line) for line in lines[:-1]]
     return parts
 

@@ -65,8 +65,11 @@ class Lease:
         return held is not None and held[0] == self._owner
 
     def _read(self) -> tuple[str, float] | None:
-        data = self._files.read(self._path)
-        return tuple(json.loads(data)) if data else None
+        """A lease that a crash has damaged is no one's."""
+        with suppress(ValueError, TypeError):
+            owner, beat = self._files.read_json(self._path)
+            return owner, float(beat)
+        return None
 
     def _write(self) -> None:
         self._files.write(self._path, json.dumps([self._owner, time.time()]).encode())

@@ -1,6 +1,5 @@
 """A search's files. With a storage they live there, and the driver works on a copy."""
 
-import json
 import shutil
 import threading
 import time
@@ -17,6 +16,7 @@ from treesearch.workspace.record import SEARCH_FORMAT, SearchRecord
 from treesearch.workspace.result import Result
 from treesearch.workspace.stop_request import StopRequest
 from treesearch.workspace.storage import open_storage
+from treesearch.workspace.stored_log import StoredLog
 
 RECORD, RUN_ID, REPORT = "search.json", "run_id", "report.html"
 _LOCK = "driver.lock"
@@ -34,6 +34,7 @@ class SearchFolder:
         self._lease = Lease(self.files, self.stored("driver.json"))
         self._saving = threading.Lock()
         self._pushed: dict[Path, tuple[int, int]] = {}
+        self._logs: dict[str, StoredLog] = {}
 
     @classmethod
     def at(cls, workspace: Workspace, name: str) -> "SearchFolder":
@@ -52,6 +53,10 @@ class SearchFolder:
         """Where one of the search's files is in `files`."""
         return f"searches/{self.name}/{name}"
 
+    def log(self, name: str) -> StoredLog:
+        """The journal or a part of the events, as `files` has it."""
+        return self._logs.setdefault(name, StoredLog(self.files, self.stored(name)))
+
     def results(self, number: int) -> Path:
         return self.path / f"result-{number}"
 
@@ -59,14 +64,13 @@ class SearchFolder:
         return RECORD in self.files.names(f"searches/{self.name}")
 
     def read(self) -> SearchRecord:
-        if (data := self.files.read(self.stored(RECORD))) is None:
-            names = ", ".join(_folder_names(self.workspace)) or "none"
-            raise UserError(
-                f"There is no search {self.name!r} in {self.files.name} (it has: {names})."
-            )
         where = f"{self.files.name}/{self.stored(RECORD)}"
         try:
-            fields = json.loads(data)
+            if (fields := self.files.read_json(self.stored(RECORD))) is None:
+                names = ", ".join(_folder_names(self.workspace)) or "none"
+                raise UserError(
+                    f"There is no search {self.name!r} in {self.files.name} (it has: {names})."
+                )
             if (version := fields["format"]) <= SEARCH_FORMAT:
                 return self._with_run(SearchRecord.model_validate(fields))
         except (ValueError, KeyError, TypeError) as error:
@@ -137,7 +141,8 @@ class SearchFolder:
                 raise UserError(f"Another driver has taken over the search {self.name}.")
             data = record.model_dump_json(indent=1).encode()
             if self.workspace.storage:
-                self._push()
+                self._push_logs(in_one_piece=record.state != "running")
+                self._push_results()
             self.files.write(self.stored(RECORD), data)
 
     def delete(self) -> None:
@@ -164,7 +169,8 @@ class SearchFolder:
         for stale in (*self.path.glob("result-*"), self.path / EVENTS):
             shutil.rmtree(stale, ignore_errors=True)
         self.journal.unlink(missing_ok=True)
-        if (journal := self.files.read(self.stored(_JOURNAL))) is not None:
+        self._logs.clear()
+        if journal := self.log(_JOURNAL).read():
             self.journal.write_bytes(journal)
         for name in self.files.names(f"searches/{self.name}"):
             if name.startswith("result-"):
@@ -177,7 +183,12 @@ class SearchFolder:
                 if (data := self.files.read(self.stored(f"{folder}/{name}"))) is not None:
                     open_storage(str(self.path)).write(f"{folder}/{name}", data)
 
-    def _push(self) -> None:
+    def _push_logs(self, in_one_piece: bool) -> None:
+        for path in (*self.path.glob(_JOURNAL), *self.path.glob(f"{EVENTS}/*.jsonl")):
+            log = self.log(path.relative_to(self.path).as_posix())
+            log.update(path, in_one_piece=in_one_piece)
+
+    def _push_results(self) -> None:
         for path, stamp in self._stamps().items():
             if self._pushed.get(path) != stamp:
                 name = path.relative_to(self.path).as_posix()
@@ -185,8 +196,7 @@ class SearchFolder:
                 self._pushed[path] = stamp
 
     def _stamps(self) -> dict[Path, tuple[int, int]]:
-        patterns = (_JOURNAL, f"{EVENTS}/*", "result-*/**/*")
-        paths = [path for pattern in patterns for path in self.path.glob(pattern)]
+        paths = self.path.glob("result-*/**/*")
         # Hidden files are libraries' temporary ones.
         stats = {p: p.stat() for p in paths if not p.name.startswith(".") and p.is_file()}
         return {path: (stat.st_mtime_ns, stat.st_size) for path, stat in stats.items()}

@@ -1,5 +1,7 @@
 """Files under a URI, on any file system that pyarrow knows."""
 
+import errno
+import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from treesearch.workspace.config import without_secrets
 
 PARTIAL = ".partial"
 _OBJECT_STORES = ("s3", "gcs", "abfs")
+_REREADS = 10
 
 
 class Storage:
@@ -43,6 +46,25 @@ class Storage:
         with suppress(FileNotFoundError), self._files.open_input_file(self._full(path)) as file:
             return file.read()
         return None
+
+    def read_json(self, path: str) -> Any:
+        """For a file that another machine keeps rewriting. None if it is missing.
+
+        An object store is asked for a file's size and then for that many bytes, which cuts short
+        a file that has grown meanwhile. On NFS, the handle of a replaced file goes stale.
+        """
+        data = None
+        for _ in range(_REREADS):
+            try:
+                last, data = data, self.read(path)
+                return None if data is None else json.loads(data)
+            except ValueError:
+                if data == last:
+                    break
+            except OSError as error:
+                if error.errno != errno.ESTALE:
+                    raise
+        return json.loads(self.read(path) or b"")
 
     def write(self, path: str, data: bytes) -> None:
         with (
