@@ -145,6 +145,7 @@ def _send(client: Any, home: Workspace, job_id: str, name: str) -> None:
     places = {
         "storage": home.storage,
         "tracking_uri": home.tracking_uri if served else None,
+        "experiment": home.experiment,
         "optuna_url": home.optuna_url,
     }
     settings = {variable(key): value or "" for key, value in places.items()}

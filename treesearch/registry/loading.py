@@ -42,15 +42,17 @@ def _download(uri: str, workspace: Workspace, target: str) -> Path:
     name, by_alias, alias = uri.removeprefix("models:/").partition("@")
     workspace = workspace.of("model", name.partition("/")[0])
     client, _ = open_client(workspace)
-    try:
-        if by_alias:
-            version = client.get_model_version_by_alias(name, alias)
-        else:
-            version = client.get_model_version(*name.partition("/")[::2])
-        location = client.get_model_version_download_uri(version.name, version.version)
-    except MlflowException as error:
-        raise UserError(f"There is no model {uri}. {known_models(client)}") from error
     with explained(workspace):
+        try:
+            if by_alias:
+                version = client.get_model_version_by_alias(name, alias)
+            else:
+                version = client.get_model_version(*name.partition("/")[::2])
+            location = client.get_model_version_download_uri(version.name, version.version)
+        except MlflowException as error:
+            if error.error_code == "PERMISSION_DENIED":
+                raise
+            raise UserError(f"There is no model {uri}. {known_models(client)}") from error
         return Path(
             download_artifacts(location, dst_path=target, tracking_uri=client.tracking_uri)
         )

@@ -1,9 +1,13 @@
 """The MLflow client of a workspace."""
 
+import hashlib
 import logging
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from urllib.parse import unquote, urlsplit
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, ViewType
@@ -28,18 +32,28 @@ def open_client(workspace: Workspace) -> tuple[MlflowClient, str]:
     """The client, and the id of the experiment that new searches go to."""
     with explained(workspace), usable_tracking_uri(workspace) as uri:
         client = MlflowClient(uri, uri)
-        marked = client.search_experiments(filter_string=f"tags.`{_OWN_TAG}` = 'true'")
-        experiment = marked[0] if marked else _named_experiment(client, workspace)
-        for key, value in (experiment_tags() | {_OWN_TAG: "true"}).items():
+        name = _experiment_name(workspace)
+        mark = "true" if name == EXPERIMENT else hashlib.sha256(name.encode()).hexdigest()[:16]
+        marked = client.search_experiments(filter_string=f"tags.`{_OWN_TAG}` = '{mark}'")
+        experiment = marked[0] if marked else _named_experiment(client, workspace, name)
+        for key, value in (experiment_tags() | {_OWN_TAG: mark}).items():
             if key not in experiment.tags:
                 client.set_experiment_tag(experiment.experiment_id, key, value)
         return client, experiment.experiment_id
 
 
-def _named_experiment(client: MlflowClient, workspace: Workspace) -> Experiment:
+def _experiment_name(workspace: Workspace) -> str:
+    """On a server with logins, only the user who has made an experiment may add to it."""
+    server, user = urlsplit(workspace.tracking_uri), None
+    if server.scheme in ("http", "https"):
+        user = unquote(server.username or "") or os.environ.get("MLFLOW_TRACKING_USERNAME")
+    return workspace.experiment or (f"{EXPERIMENT} of {user}" if user else EXPERIMENT)
+
+
+def _named_experiment(client: MlflowClient, workspace: Workspace, first: str) -> Experiment:
     """An experiment that the user has deleted stays deleted, and keeps its name."""
     deleted = {experiment.name for experiment in client.search_experiments(ViewType.DELETED_ONLY)}
-    names = (f"{EXPERIMENT} {number}" if number > 1 else EXPERIMENT for number in count(1))
+    names = (f"{first} {number}" if number > 1 else first for number in count(1))
     name = next(name for name in names if name not in deleted)
     artifacts = None if workspace.tracking_uri.startswith("http") else workspace.artifacts_uri
     return client.get_experiment_by_name(name) or client.get_experiment(
@@ -56,6 +70,16 @@ def explained(workspace: Workspace) -> Iterator[None]:
         text = without_secrets(str(error))
         if "Invalid Host header" in text:
             problem = "refuses this host name. Add it, with its port, to its --allowed-hosts."
+        elif re.search(r"UNAUTHENTICATED|error code 401|401 Client Error", text):
+            problem = (
+                "wants a login. Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or "
+                "MLFLOW_TRACKING_TOKEN, to one that it knows."
+            )
+        elif re.search(r"PERMISSION_DENIED|error code 403|403 Client Error", text):
+            problem = (
+                "does not let this login do that. Ask the owner of the experiment or model for "
+                "permission, or use your own. `experiment` in config.yaml names an experiment."
+            )
         elif "Max retries exceeded" in text or "timeout exception" in text:
             problem = "does not answer. Check the address, and that the server is running."
         else:

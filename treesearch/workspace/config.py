@@ -12,6 +12,7 @@ KEYS = {
     "address": "address",
     "storage": "storage",
     "tracking_uri": "tracking_server",
+    "experiment": "experiment",
     "optuna_url": "optuna_url",
 }
 """Each key's field in a `Workspace`."""

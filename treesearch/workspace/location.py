@@ -28,6 +28,7 @@ class Workspace:
     storage: str | None = None
     """Where datasets, searches and networks live, if not in `root`."""
     tracking_server: str | None = None
+    experiment: str | None = None
     optuna_url: str | None = None
     tracked: bool = True
     """False where MLflow is out of reach: runs then wait in the search's folder."""
