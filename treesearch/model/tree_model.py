@@ -16,7 +16,7 @@ from trainables.scoring import score
 from treesearch.data.layout import Layout
 from treesearch.errors import UserError
 from treesearch.model.answers import Prediction
-from treesearch.model.fusion import Ask, Fusion, Panel, route
+from treesearch.model.fusion import Ask, Fusion, Panel, Routing, route
 from treesearch.model.model_folder import Weights, read_facts, read_weights, write_folder
 from treesearch.model.network_part import NetworkPart
 from treesearch.model.paths import Thresholds, paths_of
@@ -70,7 +70,7 @@ class TreeModel(SavedModel):
             )
         if not clips:
             return []
-        routing = route(self.tree, self._panel(self._prepared(clips)), self.fusion, self.stacker)
+        routing = self.routing(self.prepared(clips))
         labels = routing.scores(hard=self.fusion.method == "hard").argmax(axis=1)
         chances = {split: np.exp(decision) for split, decision in routing.decisions.items()}
         probabilities = np.exp(routing.log_probabilities())
@@ -91,9 +91,16 @@ class TreeModel(SavedModel):
             for clip, label in enumerate(labels.tolist())
         ]
 
+    def prepared(self, clips: Sequence[np.ndarray]) -> torch.Tensor:
+        shape = self.layout, self.people, self.stored_frames
+        return torch.from_numpy(prepare(clips, len(clips), *shape))
+
+    def routing(self, prepared: torch.Tensor) -> Routing:
+        return route(self.tree, self._panel(prepared), self.fusion, self.stacker)
+
     def embed(self, clips: Sequence[np.ndarray]) -> np.ndarray:
         """(clips, features): what the first encoder's head reads, or else the ridge's logits."""
-        prepared = self._prepared(clips)
+        prepared = self.prepared(clips)
         if not self.encoders:
             return self._ridge.logits(prepared)
         return score(self._networks[0], prepared).features
@@ -167,10 +174,6 @@ class TreeModel(SavedModel):
                 for label in classes:
                     turns[label].append((split, side))
         return turns
-
-    def _prepared(self, clips: Sequence[np.ndarray]) -> torch.Tensor:
-        shape = self.layout, self.people, self.stored_frames
-        return torch.from_numpy(prepare(clips, len(clips), *shape))
 
     def _panel(self, clips: torch.Tensor) -> Panel:
         def asking(network: Network) -> Ask:
