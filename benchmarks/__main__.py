@@ -9,7 +9,6 @@ NAMES = (
     "commands",
     "declining",
     "dominance",
-    "flat",
     "gait",
     "importing",
     "portfolio",

@@ -11,12 +11,16 @@ from trainables.graph import Skeleton, adjacency
 from trainables.network import Architecture
 
 
-def mmaction_network(classes: int) -> nn.Module:
-    """With its defaults, which are the paper's size. It reads clips as `PlainNetwork` does."""
+def mmaction_models() -> ModuleType:
     # The wheel lacks a part of this package, which the ST-GCN does not use.
     sys.modules["mmaction.models.localizers"] = ModuleType("localizers")
     import_module("mmaction.utils").register_all_modules()
-    models = import_module("mmaction.models")
+    return import_module("mmaction.models")
+
+
+def mmaction_network(classes: int) -> nn.Module:
+    """With its defaults, which are the paper's size. It reads clips as `PlainNetwork` does."""
+    models = mmaction_models()
     backbone = models.STGCN({"layout": "nturgb+d", "mode": "stgcn_spatial"})
     return nn.Sequential(backbone, models.GCNHead(classes, in_channels=256))
 
