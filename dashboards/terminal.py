@@ -35,7 +35,7 @@ def show_estimate(console: Console, facts: Facts) -> None:
 def show_trials(console: Console, facts: Facts) -> None:
     """A line each, since a table of settings would be wider than any terminal."""
     for trial in facts["trials"]:
-        name = " ".join(filter(None, (trial["fold"], trial["kind"], trial["node"])))
+        name = " ".join(filter(None, (trial["fold"], trial["stage"], trial["node"])))
         scores = [
             f"{k} {trial[k]:.3f}" for k in ("val_log_loss", "tree_cost") if trial[k] is not None
         ]

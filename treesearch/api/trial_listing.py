@@ -58,6 +58,7 @@ def _row(trial: FrozenTrial, study: str) -> dict[str, Any]:
     kind = _KINDS[parts[stage]]
     return {
         "kind": kind,
+        "stage": parts[stage],
         "fold": "/".join(parts[:stage]),
         "node": noted.get("node"),
         "number": trial.number,

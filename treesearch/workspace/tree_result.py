@@ -173,12 +173,22 @@ class TreeResult(Result):
             if names:
                 more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
                 sentences.append(f"{title}: {', '.join(names[:_MOST_NAMED])}{more}.")
-        sentences += dict.fromkeys(caveat for fold in self.folds for caveat in fold.caveats)
+        sentences += self._caveats()
         if self.overrun:
             sentences.append(f"The search ran {self.overrun:.0f} s over its budget.")
         if self.number > 1:
             sentences.append(f"This search has scored its test split {self.number} times.")
         return sentences
+
+    def _caveats(self) -> list[str]:
+        """Each once, with the first fold's advice, and saying so if it holds for some folds."""
+        alike: dict[str, list[str]] = {}
+        for caveat in (caveat for fold in self.folds for caveat in fold.caveats):
+            alike.setdefault(caveat.partition(". ")[0], []).append(caveat)
+        return [
+            f"In {len(own)} of {len(self.folds)} folds: " * (len(own) < len(self.folds)) + own[0]
+            for own in alike.values()
+        ]
 
     def method(self, classes: Sequence[str]) -> str:
         if len(self.folds) > 1:
