@@ -1,23 +1,21 @@
 """The report of a study. It shows groups of people only, never one of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from dashboards.charts import Chart
 from dashboards.cohort_summary import counted
 from dashboards.graphs import draw_edges, strongest_edges
-from dashboards.images import BLUE, GREY, ORANGE, data_uri
+from dashboards.images import BLUE, GREY, ORANGE, panel, panel_uri
 from dashboards.pages import page
-from dashboards.stick_figure import joint_places
+from dashboards.stick_figure import Body, joint_places
+from dashboards.trial_tables import setting_cells
 
 Facts = Mapping[str, Any]
-
-_LISTED_PARTS = 8
 
 
 def render_cohort(search: Facts, result: Facts) -> str:
@@ -29,102 +27,80 @@ def render_cohort(search: Facts, result: Facts) -> str:
         search=search,
         result=result,
         counted=counted,
-        curves=_curves(result, result),
-        external_curves=result["external"] and _curves(result["external"], result),
-        bones=[own | {"image": data_uri(_bone_figure(own))} for own in result["bones"]],
-        edge_image=edges and data_uri(_edge_figure(edges)),
-        edges=edges and _edge_names(edges),
+        curves=list(_curves(result, result)),
+        external_curves=result["external"] and list(_curves(result["external"], result)),
+        bones=[own | _bone_view(own) for own in result["bones"]],
+        edges=edges and _edge_view(edges),
+        networks=[["Network", "MS²L", "IAM warm-up"]]
+        + [[n, *setting_cells(own)] for n, own in enumerate(result["voter_settings"], start=1)],
     )
 
 
-def _curves(evaluation: Facts, result: Facts) -> str | None:
+def _curves(evaluation: Facts, result: Facts) -> Iterator[Chart]:
     """ROC curves and calibration, as far as the outcome has them."""
-    roc, calibration = evaluation["roc"], evaluation["calibration"]
-    if not (count := bool(roc) + bool(calibration)):
-        return None
-    figure = Figure((4.6 * count, 4), layout="constrained")
-    panels = list(figure.subplots(1, count, squeeze=False)[0])
-    for axes in panels:
-        axes.spines[["top", "right"]].set_visible(False)
-    if roc:
-        axes = panels[0]
+    if roc := evaluation["roc"]:
+        axes = panel("1 - specificity", "sensitivity")
         axes.plot([0, 1], [0, 1], ":", color=GREY)
         for name, colour in (("confounds", ORANGE), ("both", GREY), ("model", BLUE)):
             axes.plot(*np.array(roc[name]).T, color=colour, label=result["titles"][name])
         axes.legend(fontsize=8, frameon=False, loc="lower right")
-        axes.set(xlabel="1 - specificity", ylabel="sensitivity")
-        axes.set_title("ROC curves", fontsize=10)
-    if calibration:
-        _draw_calibration(panels[-1], calibration, of_groups=result["measure"] == "auc")
-    return data_uri(figure)
+        yield Chart("ROC curves", panel_uri(axes))
+    if calibration := evaluation["calibration"]:
+        yield _calibration(calibration, of_groups=result["measure"] == "auc")
 
 
-def _draw_calibration(axes: Axes, calibration: Facts, of_groups: bool) -> None:
+def _calibration(calibration: Facts, of_groups: bool) -> Chart:
     points, error = np.array(calibration["points"]), calibration["squared_error"]
-    ends = [0, 1] if of_groups else [points.min(), points.max()]
+    if of_groups:
+        axes, ends = panel("probability given", "share who have the label"), [0, 1]
+        score = f"Brier score {error:.3f}"
+    else:
+        axes, ends = panel("mean estimate", "mean observed"), [points.min(), points.max()]
+        score = f"root mean squared error {error**0.5:.3g}"
     axes.plot(ends, ends, ":", color=GREY)
     axes.plot(*points.T, "o-", color=BLUE)
-    if of_groups:
-        axes.set(xlabel="probability given", ylabel="share who have the label")
-    else:
-        axes.set(xlabel="mean estimate", ylabel="mean observed")
-    score = (
-        f"Brier score {error:.3f}" if of_groups else f"root mean squared error {error**0.5:.3g}"
-    )
-    axes.set_title(f"Calibration ({score})", fontsize=10)
+    return Chart(f"Calibration ({score})", panel_uri(axes))
 
 
-def _bone_figure(bones: Facts) -> Figure:
-    joints, shares = bones["joints"], np.array(bones["shares"])
-    names = ["–".join(joints[joint] for joint in bone) for bone in bones["bones"]]
-    figure, body = _beside_bars(names, shares)
-    places = joint_places(len(joints), bones["bones"], bones["mirror"], bones["center"], joints)
+def _bone_view(bones: Facts) -> dict[str, Any]:
+    joints, shares, axes = bones["joints"], np.array(bones["shares"]), panel()
+    places = joint_places(_body(bones))
     lines = [places[list(bone)] for bone in bones["bones"]]
-    body.add_collection(LineCollection(lines, colors=GREY, linewidths=9, capstyle="round"))
+    axes.add_collection(LineCollection(lines, colors=GREY, linewidths=9, capstyle="round"))
     coloured = LineCollection(lines, array=shares, cmap="Blues", linewidths=7.5, capstyle="round")
     coloured.set_clim(0, max(shares.max(), 0.01))
-    body.add_collection(coloured)
-    body.autoscale()
-    body.set_aspect("equal")
-    body.set_axis_off()
-    figure.colorbar(coloured, ax=body, shrink=0.7, format=PercentFormatter(1, 0), label="share")
-    return figure
+    axes.add_collection(coloured)
+    axes.autoscale()
+    axes.set_aspect("equal")
+    axes.set_axis_off()
+    axes.figure.colorbar(coloured, ax=axes, shrink=0.7, format=PercentFormatter(1, 0))
+    names = ("–".join(joints[joint] for joint in bone) for bone in bones["bones"])
+    return {"image": panel_uri(axes), "shares": dict(zip(names, bones["shares"], strict=True))}
 
 
-def _edge_figure(edges: Facts) -> Figure:
-    contribution = np.array(edges["contribution"])
+def _edge_view(edges: Facts) -> dict[str, Any]:
+    contribution, axes = np.array(edges["contribution"]), panel()
     shares = contribution.sum(axis=0) / contribution.sum()
-    figure, body = _beside_bars([_node_name(edges, n) for n in range(len(shares))], shares)
-    shape = {key: edges[key] for key in ("joints", "bones", "mirror", "center")}
-    places = draw_edges(body, contribution, **shape)
-    circles = body.scatter(
+    places = draw_edges(axes, contribution, _body(edges))
+    circles = axes.scatter(
         places[:, 0], places[:, 1], s=2000 * shares, color=BLUE, alpha=0.5, zorder=2
     )
     sizes = circles.legend_elements(
         "sizes", 3, fmt="{x:.0f}%", func=lambda s: np.divide(s, 20), color=BLUE
     )
-    body.legend(*sizes, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False)
-    if edges["second_person"]:
-        body.set_title(f"The {edges['second_person']} is on the right", fontsize=9)
-    return figure
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4}
+    axes.legend(*sizes, **below, fontsize=9, columnspacing=1, frameon=False)
+    names = [_node_name(edges, node) for node in range(len(shares))]
+    return {
+        "image": panel_uri(axes),
+        "second_person": edges["second_person"],
+        "shares": dict(zip(names, shares.tolist(), strict=True)),
+        "strongest": [(names[s], names[t]) for s, t, _ in strongest_edges(contribution)],
+    }
 
 
-def _beside_bars(names: Sequence[str], shares: np.ndarray) -> tuple[Figure, Axes]:
-    """Empty axes for a body, beside a bar for each of the largest shares."""
-    figure = Figure((9.2, 3.8), layout="constrained")
-    body, bars = figure.subplots(1, 2, width_ratios=(3, 2))
-    largest = np.argsort(shares)[-_LISTED_PARTS:]
-    drawn = bars.barh(range(len(largest)), shares[largest], color=BLUE)
-    bars.bar_label(drawn, fmt="{:.0%}", padding=3, fontsize=8)
-    bars.set_yticks(range(len(largest)), [names[n] for n in largest], fontsize=8, parse_math=False)
-    bars.set_xticks([])
-    bars.spines[["top", "right", "bottom"]].set_visible(False)
-    return figure, body
-
-
-def _edge_names(edges: Facts) -> list[tuple[str, str]]:
-    strongest = strongest_edges(np.array(edges["contribution"]))
-    return [(_node_name(edges, source), _node_name(edges, to)) for source, to, _ in strongest]
+def _body(figure: Facts) -> Body:
+    return Body(*(figure[key] for key in ("joints", "bones", "mirror", "center")))
 
 
 def _node_name(edges: Facts, node: int) -> str:

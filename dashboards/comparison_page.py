@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dashboards.pages import page
+from dashboards.tree_diagram import pooled_accuracy
 
 Facts = Mapping[str, Any]
 Decision = tuple[tuple[str, ...], ...]
@@ -49,11 +50,10 @@ def _pooled(nodes: Sequence[Facts], record: Facts) -> Facts | None:
     """Over the folds whose trees have the node."""
     if not nodes:
         return None
-    clips = sum(node["test_clips"] for node in nodes)
-    right = sum(node["test_clips"] * (node["test_accuracy"] or 0) for node in nodes)
+    accuracy, clips = pooled_accuracy(nodes)
     folds = len(record["result"]["folds"])
     return {
-        "accuracy": right / clips if clips else None,
+        "accuracy": accuracy,
         "clips": clips,
         "folds": f"{len(nodes)} of {folds} folds" if folds > 1 else "",
     }

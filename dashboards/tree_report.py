@@ -1,21 +1,29 @@
 """One HTML page on a search. It has no script and loads nothing, so it shows anywhere."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from dashboards.charts import confusion_figure, search_figure
-from dashboards.graphs import LearnedGraph, graph_figure
-from dashboards.images import data_uri
-from dashboards.outline import tree_rows
+from dashboards.charts import calibration_chart, front_chart, progress_chart
+from dashboards.confusions import Confusions
+from dashboards.graphs import LearnedGraph, graph_view
 from dashboards.pages import page
-from dashboards.tree_summary import findings
-
-_MOST_CONFUSIONS = 10
+from dashboards.stick_figure import Body, part_paths
+from dashboards.tree_diagram import (
+    LEAST_SHARE,
+    Branch,
+    decision_of,
+    nodes_by_decision,
+    pooled_accuracy,
+)
+from dashboards.tree_summary import effect_rows, findings
+from dashboards.trial_tables import trial_rows
 
 Facts = Mapping[str, Any]
+
+# A matrix of more would not fit a printed page.
+_MOST_CLASSES_A_MATRIX = 20
 
 
 def render(
@@ -25,50 +33,37 @@ def render(
     labels: np.ndarray,
     predicted: np.ndarray,
     confidence: np.ndarray,
+    body: Body,
     graphs: Sequence[LearnedGraph],
 ) -> str:
-    """The arrays have a row for each test clip. Of several folds, the last one's tree is shown."""
-    classes, fold = search["classes"], result["folds"][-1]
-    counts = np.zeros((len(classes), len(classes)), int)
-    np.add.at(counts, (labels, predicted), 1)
-    rows = list(tree_rows(fold["nodes"], len(classes)))
-    # In the tree's order, classes that are confused lie together.
-    order = [row["members"][0] for row in rows if row["node"] is None]
-    networks = {graph.classes: number for number, graph in enumerate(graphs)}
+    """The arrays have a row for each test clip, fold by fold. The last fold's tree is shown."""
+    folds, classes = result["folds"], len(search["classes"])
+    fold, several = folds[-1], len(folds) > 1
+    root, last = Branch.of(fold["nodes"]), slice(len(labels) - fold["clips"]["test"], None)
+    branches = {tuple(sorted(branch.members)): branch for branch in root.decisions()}
+    made = nodes_by_decision(folds)
+    tested = "the test clips of all folds" if several else "test clips"
     return page(
         "report.html.jinja",
         search=search,
         result=result,
         fold=fold,
+        several=several,
+        root=root,
+        folds_with=lambda node: len(made[decision_of(node)]),
+        recurring=[(nodes, *pooled_accuracy(nodes)) for nodes in made.values() if nodes[1:]],
+        stick_figure=part_paths(body, fold["body_parts"]) if fold["body_parts"] else {},
+        joints=body.joints,
+        least_share=LEAST_SHARE,
+        pooled=Confusions.of(labels, predicted, classes),
+        own=Confusions.of(labels[last], predicted[last], classes),
+        matrices=root.groups(_MOST_CLASSES_A_MATRIX),
         findings=list(findings(result)),
-        rows=[row | {"graph": networks.get(tuple(row["members"]), 0)} for row in rows],
-        confusions=_commonest_confusions(counts, classes),
-        most_confusions=_MOST_CONFUSIONS,
-        recurring=_recurring(result["folds"]),
-        confusion_image=data_uri(
-            confusion_figure(counts[np.ix_(order, order)], [classes[label] for label in order])
-        ),
-        search_image=data_uri(search_figure(fold, confidence, labels == predicted)),
-        graphs=[
-            {
-                "node": next((r["node"] for r in rows if tuple(r["members"]) == g.classes), None),
-                "image": data_uri(graph_figure(g), 90),
-                "edges": [(g.node_name(s), g.node_name(t)) for s, t, _ in g.strongest_edges()],
-            }
-            for g in graphs
-        ],
+        front_chart=front_chart(fold["front"]),
+        calibration=calibration_chart(confidence, labels == predicted, tested),
+        progress=[progress_chart(fold["trials"])] if fold["trials"] else [],
+        trials=trial_rows(fold["trials"]),
+        screening=trial_rows(fold["screening"]),
+        screening_effects=fold["screening_effects"] and effect_rows(fold["screening_effects"]),
+        graphs=[graph_view(g) | {"branch": branches.get(g.classes or ())} for g in graphs],
     )
-
-
-def _commonest_confusions(
-    counts: np.ndarray, classes: Sequence[str]
-) -> list[tuple[str, str, int]]:
-    wrong = [(classes[t], classes[p], int(counts[t, p])) for t, p in np.argwhere(counts) if t != p]
-    return sorted(wrong, key=lambda pair: -pair[2])
-
-
-def _recurring(folds: Sequence[Facts]) -> list[tuple[str, int]]:
-    """The splits that several folds' trees have, the commonest first."""
-    nodes = [node for fold in folds for node in fold["nodes"]]
-    counts = Counter((str(node["sides"]), node["name"]) for node in nodes)
-    return [(name, count) for (_, name), count in counts.most_common() if count > 1]

@@ -14,20 +14,24 @@ def findings(facts: Facts) -> Iterator[tuple[str, Rows]]:
     """What a result holds beside its accuracies: each part as a sentence and a table under it."""
     fold = facts["folds"][-1]
     whose = f" in {fold['name']}" if len(facts["folds"]) > 1 else ""
+    pooled = " over all folds" if whose else ""
     if cost := facts["cost"]:
         yield (
-            f"A prediction costs {cost['fused']:.1f} flat models on average, and the flat "
-            f"ensemble's {cost['flat_ensemble']:.1f}. The voters{whose}, in the order asked:",
+            f"A prediction costs {cost['fused']:.1f} flat models on average{pooled}, and the "
+            f"flat ensemble's {cost['flat_ensemble']:.1f}. The voters{whose}, in the order asked:",
             _voters(fold["voters"]),
         )
     if facts["settings"]:
         yield f"The best encoder's settings{whose}:", _settings(facts["settings"])
     if fold["effects"]:
-        yield f"Effects on validation log-loss{whose}; lower is better:", _effects(fold["effects"])
+        yield (
+            f"Effects on validation log-loss{whose}; lower is better:",
+            effect_rows(fold["effects"]),
+        )
     if facts["graded"]:
         yield (
-            "Graded answers (predict --accuracy) on test clips. Vagueness runs from 0, for one "
-            "class, to 1, for no answer:",
+            f"Graded answers (predict --accuracy) on test clips{pooled}. Vagueness runs from 0, "
+            "for one class, to 1, for no answer:",
             _graded(facts["graded"]),
         )
 
@@ -42,6 +46,19 @@ def lowest_recalls(facts: Facts) -> str:
     others = "are in the report" if shown[_MOST_RECALLS:] else "have 100%"
     ending = f". The other {rest} {others}." if rest else "."
     return f"Recall by class: {'; '.join(shown[:_MOST_RECALLS])}{ending}" if shown else ""
+
+
+def effect_rows(effects: Sequence[Facts]) -> Rows:
+    return [["Setting", "Change", "Effect", "95% interval", "Trials"]] + [
+        [
+            effect["setting"],
+            effect["change"],
+            f"{effect['value']:+.3f}" if effect["interval"] else "",
+            "{:+.3f} to {:+.3f}".format(*effect["interval"]) if effect["interval"] else "too few",
+            str(effect["trials"]),
+        ]
+        for effect in effects
+    ]
 
 
 def as_text(value: object) -> str:
@@ -68,19 +85,6 @@ def _settings(settings: Facts) -> Rows:
         shown = {"mode": "off"} if own.get("mode") == "off" else own
         rows.append([section, ", ".join(f"{key}={as_text(v)}" for key, v in shown.items())])
     return rows
-
-
-def _effects(effects: Sequence[Facts]) -> Rows:
-    return [["Setting", "Change", "Effect", "95% interval", "Trials"]] + [
-        [
-            effect["setting"],
-            effect["change"],
-            f"{effect['value']:+.3f}" if effect["interval"] else "",
-            "{:+.3f} to {:+.3f}".format(*effect["interval"]) if effect["interval"] else "too few",
-            str(effect["trials"]),
-        ]
-        for effect in effects
-    ]
 
 
 def _graded(points: Sequence[Facts]) -> Rows:

@@ -3,7 +3,7 @@ import pytest
 
 from dashboards.graphs import LearnedGraph
 from dashboards.outline import tree_rows
-from dashboards.stick_figure import joint_places
+from dashboards.stick_figure import Body, joint_places
 from treesearch.data.skeletons import BUILT_IN
 
 
@@ -12,10 +12,7 @@ def graph(learned):
         classes=None,
         learned=learned,
         fixed=np.zeros((3, 4, 4)),
-        joints=("head", "hand"),
-        bones=((0, 1),),
-        mirror=(),
-        center=0,
+        body=Body(("head", "hand"), ((0, 1),), (), 0),
     )
 
 
@@ -41,7 +38,7 @@ def test_the_strongest_edge_points_from_column_to_row():
 @pytest.mark.parametrize("layout", BUILT_IN.values(), ids=list(BUILT_IN))
 def test_every_layout_stands_upright_with_its_joints_apart(layout):
     names = layout.joints
-    places = joint_places(len(names), layout.bones, layout.mirror, layout.center, names)
+    places = joint_places(Body(names, layout.bones, layout.mirror, layout.center))
     height = dict(zip(names, places[:, 1], strict=True))
     if "left_knee" in height:
         assert height["left_shoulder"] > height["left_hip"] > height["left_knee"]

@@ -6,10 +6,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from sklearn.metrics import top_k_accuracy_score
 
-from search_spaces.studies import completed
 from search_spaces.tree import Split, classes_of
 from trainables.job import group_of
-from treesearch.evaluation.effects import effects
 from treesearch.evaluation.graded import graded_points
 from treesearch.evaluation.metrics import accuracy, clip_losses, recalls
 from treesearch.evaluation.outcomes import Outcomes
@@ -18,7 +16,8 @@ from treesearch.search.candidate import Candidate, Choice
 from treesearch.search.context import FoldContext
 from treesearch.search.fold import Selected
 from treesearch.search.frozen import freeze
-from treesearch.search.importance import importances, trial_points
+from treesearch.search.importance import effects_in, importances, trial_points
+from treesearch.search.stages.encoders import screening_study
 from treesearch.search.stages.pareto import front
 from treesearch.search.taxonomy import Taxonomy
 from treesearch.search.voters import Voter
@@ -60,8 +59,9 @@ def finish_fold(
         np.exp(routing.log_probabilities()),
     )
     counts = np.bincount(context.labels(subsets.train_and_val), minlength=chances.shape[1])
-    flat = choice.flat.voters[0]
-    tried = [(t.params, t.values[0]) for t in completed(study)] if study else []
+    flat, spec = choice.flat.voters[0], context.spec
+    screening = screening_study(context) if study else None
+    costs = routing.asked @ choice.costs
     result = FoldResult(
         name=context.name,
         clips={p: len(context.labels(getattr(subsets, p))) for p in ("train", "val", "test")},
@@ -73,10 +73,10 @@ def finish_fold(
         voters=_voter_results(selected),
         training_seconds=_training_seconds(choice, refitted),
         cost={
-            "fused": (routing.asked @ choice.costs).mean(),
+            "fused": costs.mean(),
             "flat_ensemble": sum(v.operations for v in choice.ensemble.voters) / flat.operations,
         },
-        nodes=_with_test_figures(val_nodes, routing, test),
+        nodes=_with_test_figures(val_nodes, routing, test, costs),
         val=val.summary(),
         test=test.summary() | _beyond_accuracy(chances, test.labels, counts),
         graded=graded_points(
@@ -91,8 +91,16 @@ def finish_fold(
         trees_scored=selected.trees_scored,
         trials=trial_points(study) if study else [],
         importance=importances(study) if study else {},
-        effects=effects(tried, context.spec) if context.spec.encoders.equal_steps else [],
-        front=front(selected.finalists, candidate, team, context.taxonomy.attributes),
+        effects=effects_in(study, spec) if study and spec.encoders.equal_steps else [],
+        screening=trial_points(screening) if screening else [],
+        screening_effects=effects_in(screening, spec) if screening else [],
+        front=front(
+            selected.finalists,
+            candidate,
+            team,
+            context.taxonomy.attributes,
+            spec.fusion.cost_weight,
+        ),
         caveats=_caveats(context, selected, plan),
         frozen=freeze(context, team, choice, refitted),
     )
@@ -156,7 +164,7 @@ def _beyond_accuracy(
 
 
 def _with_test_figures(
-    nodes: Sequence[NodeResult], routing: Routing, test: Outcomes
+    nodes: Sequence[NodeResult], routing: Routing, test: Outcomes, costs: np.ndarray
 ) -> list[NodeResult]:
     figures, done = _node_accuracies(routing, test.labels).items(), []
     for node, (split, (clips, right, balanced)) in zip(nodes, figures, strict=True):
@@ -167,6 +175,7 @@ def _with_test_figures(
             "test_balanced_accuracy": balanced,
             "test_majority": np.bincount(true_side + 1)[1:].max() / clips if clips else None,
             "test_errors": int(((true_side >= 0) & (taken >= 0) & (true_side != taken)).sum()),
+            "test_cost": float(costs[true_side >= 0].mean()) if clips else None,
         }
         done.append(node.model_copy(update=update))
     return done

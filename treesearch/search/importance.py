@@ -5,18 +5,33 @@ import warnings
 import numpy as np
 import optuna
 
+from search_spaces.spec import Spec
 from search_spaces.studies import completed
-from treesearch.workspace.tree_result import TrialPoint
+from treesearch.evaluation.effects import effects
+from treesearch.workspace.tree_result import Effect, TrialPoint
 
 _FEWEST_TRIALS_FOR_IMPORTANCE = 6
 
 
 def trial_points(study: optuna.Study) -> list[TrialPoint]:
     return [
-        TrialPoint(number=trial.number, state=trial.state.name.lower(), log_loss=trial.value)
+        TrialPoint(
+            number=trial.number,
+            state=trial.state.name.lower(),
+            log_loss=trial.value,
+            settings={
+                name: value
+                for name, value in trial.user_attrs.get("settings", {}).items()
+                if name.startswith(("iam.", "ms2l."))
+            },
+        )
         for trial in study.get_trials(deepcopy=False)
         if trial.state.is_finished()
     ]
+
+
+def effects_in(study: optuna.Study, spec: Spec) -> list[Effect]:
+    return effects([(trial.params, trial.values[0]) for trial in completed(study)], spec)
 
 
 def importances(study: optuna.Study) -> dict[str, float]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from treesearch.data.dataset import Dataset
 from treesearch.data.layout import Layout
 from treesearch.evaluation.metrics import some_of
 from treesearch.model.network_part import NetworkPart
@@ -21,20 +22,12 @@ _PREFIX = "network."
 _ROWS_AT_ONCE = 2000
 
 
-def save_tree(
-    choice: Choice,
-    selection: Selection,
-    taxonomy: Taxonomy,
-    results: Path,
-    *,
-    trained_on: np.ndarray,
-    scored: np.ndarray,
-    body: Layout | None = None,
-) -> None:
-    """With a sample for `promote` to check it against. The arrays are clips of the selection."""
-    candidate, dataset = choice.candidate, selection.dataset
+def tree_model(
+    choice: Choice, dataset: Dataset, taxonomy: Taxonomy, body: Layout | None
+) -> TreeModel:
+    candidate = choice.candidate
     ridges = {place: voter.ridge for place, voter in enumerate(candidate.voters) if voter.ridge}
-    TreeModel(
+    return TreeModel(
         layout=dataset.layout,
         people=dataset.people,
         stored_frames=STORED_FRAMES,
@@ -50,7 +43,22 @@ def save_tree(
         thresholds=choice.thresholds,
         body=body,
         stacker=candidate.stacker,
-    ).save(results / "model")
+    )
+
+
+def save_tree(
+    choice: Choice,
+    selection: Selection,
+    taxonomy: Taxonomy,
+    results: Path,
+    *,
+    trained_on: np.ndarray,
+    scored: np.ndarray,
+    body: Layout | None = None,
+) -> None:
+    """With a sample for `promote` to check it against. The arrays are clips of the selection."""
+    candidate, dataset = choice.candidate, selection.dataset
+    tree_model(choice, dataset, taxonomy, body).save(results / "model")
     save_range(dataset, selection.rows[trained_on], results / "model")
     some = some_of(selection.labels[scored])
     routing = candidate.routing(some)

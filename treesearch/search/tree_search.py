@@ -12,8 +12,10 @@ from trainables.job import Clips, digest
 from treesearch.data.dataset import Dataset
 from treesearch.data.dominance import DominanceView
 from treesearch.errors import UserError
+from treesearch.evaluation.body_parts import body_parts
 from treesearch.evaluation.outcomes import load_outcomes
 from treesearch.evaluation.pooling import pooled
+from treesearch.evaluation.reliance import reliances
 from treesearch.search.context import Context, FoldContext
 from treesearch.search.estimate import estimate_of
 from treesearch.search.fold import Selected, repeat_fold, search_fold
@@ -24,7 +26,7 @@ from treesearch.search.overlap import HeldOut
 from treesearch.search.planner import make_plan
 from treesearch.search.preparation import Selection
 from treesearch.search.ridge_fits import RidgeFitter
-from treesearch.search.saving import save_probabilities, save_tree
+from treesearch.search.saving import save_probabilities, save_tree, tree_model
 from treesearch.search.stages.selection import STACKERS
 from treesearch.search.starting_point import StartingPoint
 from treesearch.search.task import TaskFacts
@@ -42,6 +44,8 @@ _LAST_FIT_SHARE = 0.3
 # Steps are timed once the ridge model has left them the cores, unless that takes this share.
 _RIDGE_PATIENCE = 0.15
 _TOLERATED_OVERRUN = 0.05
+# Finding what the nodes rely on takes at most this share of a search's time, and these seconds.
+_EXPLAINING_SHARE, _MOST_EXPLAINING_SECONDS = 0.01, 120.0
 
 
 class TreeSearch:
@@ -55,6 +59,7 @@ class TreeSearch:
         _check_stackers(spec, selection)
         start = StartingPoint.of(spec, HeldOut.of(seen, selection.protocol.folds), workspace)
         self.dataset, self._pretrained, self._spec = dataset, start.pretrained, start.spec
+        self._body = start.pretrained.body if start.pretrained else None
         self._taxonomy = Taxonomy.of(selection.classes, spec)
         self._frozen = frozen_folds(spec, selection.classes)
         self._fits_on_all = spec.final_fit or len(selection.protocol.folds) > 1
@@ -116,6 +121,7 @@ class TreeSearch:
                 table, self.selection, test.rows, test.predicted[:, 0], fold.probabilities
             )
             if number == count - 1:
+                self._explain(fold)
                 self._save_model(selected, fold, record, results)
             record.folds, record.plan = [*record.folds, fold.result], None
         self._seconds = context.clock.used
@@ -158,7 +164,8 @@ class TreeSearch:
 
     def _end(self, record: SearchRecord) -> float:
         last = self._contexts[-1].workload
-        return record.budget - CLOSING_SECONDS - _VOTE_SECONDS * last.test * last.classes
+        closing = CLOSING_SECONDS + _explaining_seconds(record.budget)
+        return record.budget - closing - _VOTE_SECONDS * last.test * last.classes
 
     def _step_seconds(self, size: str) -> float:
         first = self._contexts[0]
@@ -179,6 +186,21 @@ class TreeSearch:
             step_seconds=self._pace,
         )
 
+    def _explain(self, fold: FinishedFold) -> None:
+        """The model that was tested, on the clips that tested it. Nothing is chosen after this."""
+        clock, dataset = self._contexts[-1].clock, self.selection.dataset
+        end = clock.used + _explaining_seconds(clock.used)
+        model = tree_model(fold.refitted, dataset, self._taxonomy, self._body)
+        found = reliances(
+            model,
+            fold.test.labels,
+            lambda place: dataset.keypoints(dataset.clips[fold.test.rows[place]]),
+            lambda: clock.used > end,
+        )
+        fold.result.body_parts = body_parts(model.layout)
+        for node, split in zip(fold.result.nodes, model.tree.splits(), strict=True):
+            node.reliance = found.get(split)
+
     def _save_model(
         self, selected: Selected, fold: FinishedFold, record: SearchRecord, results: Path
     ) -> None:
@@ -194,8 +216,12 @@ class TreeSearch:
             results,
             trained_on=context.clips.subsets[train],
             scored=context.clips.subsets[context.subsets.test],
-            body=self._pretrained.body if self._pretrained else None,
+            body=self._body,
         )
+
+
+def _explaining_seconds(searching: float) -> float:
+    return min(_EXPLAINING_SHARE * searching, _MOST_EXPLAINING_SECONDS)
 
 
 def _check_stackers(spec: Spec, selection: Selection) -> None:

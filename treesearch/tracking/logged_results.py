@@ -30,7 +30,7 @@ def log_finalist(run: Run, nodes: Sequence[NodeResult], chosen: FoldResult | Non
         run,
         [
             {"name": node.name, "classes": decision, "key": key}
-            | node.model_dump(exclude={"sides", "side_names"})
+            | node.model_dump(exclude={"sides", "side_names", "reliance"})
             for node, decision, key in zip(nodes, decisions, keys, strict=True)
         ],
     )

@@ -17,6 +17,14 @@ _MORE_TITLES = {
 _MOST_NAMED = 8
 
 
+class Reliance(BaseModel):
+    """The share of a node's margin that is lost without each body part's or moment's movement."""
+
+    clips: int
+    parts: dict[str, float]
+    moments: dict[str, float]
+
+
 class NodeResult(BaseModel):
     name: str
     sides: list[list[int]]
@@ -34,12 +42,18 @@ class NodeResult(BaseModel):
     """The share of its commonest side."""
     test_errors: int = 0
     """Wrong predictions whose path first left the true one here."""
+    test_cost: float | None = None
+    """Of a whole prediction, in flat models: the mean over the clips beneath it."""
+    reliance: Reliance | None = None
+    """Only the last fold's tree is explained, as far as there is time."""
 
 
 class TrialPoint(BaseModel):
     number: int
     state: str
     log_loss: float | None
+    settings: dict[str, Any] = {}
+    """Those of MS²L and the IAM."""
 
 
 class FrontPoint(BaseModel):
@@ -52,6 +66,8 @@ class FrontPoint(BaseModel):
     efficient: bool = False
     """Whether no other tree is as good in log-loss, cost and names, and better in one."""
     chosen: bool = False
+    reason: str = ""
+    """Why this tree was chosen, or why not."""
 
 
 class VoterResult(BaseModel):
@@ -119,6 +135,11 @@ class FoldResult(BaseModel):
     untrained: list[str] = []
     """Classes without a training clip."""
     effects: list[Effect] = []
+    screening: list[TrialPoint] = []
+    screening_effects: list[Effect] = []
+    """Of the short trials, which differ only in MS²L and the warm-up."""
+    body_parts: dict[str, list[int]] = {}
+    """The joints behind the names in the nodes' `reliance`."""
     caveats: list[str] = []
     frozen: dict[str, Any] | None = None
     """The winner, as the spec's `frozen` takes it."""

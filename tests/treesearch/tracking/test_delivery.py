@@ -1,10 +1,17 @@
 """What users do in the MLflow UI stays done, and a search that fails says why."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
+from planted import planted
+from records import runs_of
+from stand_ins import fold_context, roomy_plan
 
+from dashboards.trial_tables import trial_rows
 from treesearch.errors import UserError
+from treesearch.search.importance import trial_points
+from treesearch.search.stages.encoders import encoder_study, search_encoders
 from treesearch.tracking.client import open_client
 from treesearch.tracking.delivery import catch_up, catch_up_unless_deleted
 from treesearch.tracking.tracker import Tracker
@@ -45,6 +52,21 @@ def test_a_deleted_experiment_stays_deleted(folder):
     client, experiment = open_client(folder.workspace)
     client.delete_experiment(experiment)
     assert runs_after_ui(folder) == set() and open_client(folder.workspace)[1] != experiment
+
+
+def test_a_stopped_trial_has_its_last_loss_and_a_part_that_is_off_weighs_0(workspace, folder):
+    tracker, plan = Tracker(folder.read(), folder), roomy_plan()
+    changes = {"ms2l.mode": "off", "encoders.ridge": "false", "encoders.trials": 4}
+    each_worse = planted(lambda recipe: 1.5 + recipe.seed)
+    arguments = (workspace, folder.path / "other.journal", "toy")
+    with fold_context(*arguments, workers=each_worse, **changes) as (context, _):
+        search_encoders(replace(context, tracker=tracker), plan)
+        rows = trial_rows([dict(point) for point in trial_points(encoder_study(context, plan))])
+    tracker.close("finished")
+    stopped = [run.data for run in runs_of(folder) if run.data.tags["outcome"] == "stopped early"]
+    assert sorted(run.metrics["val/log_loss"] for run in stopped) == [3.5, 4.5]
+    assert {run.params["ms2l.motion_weight"] for run in stopped} == {"0"}
+    assert [(row[1], row[3]) for row in rows[3:]] == [("off", "stopped early")] * 2
 
 
 @pytest.mark.parametrize(

@@ -1,27 +1,18 @@
-import shutil
-
 import psutil
-import pytest
+from browser import browser_page, needs_chromium
 from commands import free_port
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import treesearch
 
-QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-# Chromium looks up its maker's hosts at every start.
-QUIET += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
+@needs_chromium
 def test_the_report_shows_inside_the_ui(workspace, searched):
     others, dialogs = set(psutil.Process().children(recursive=True)), []
     with (
         treesearch.ui(port=free_port(), workspace=workspace.root) as url,
-        sync_playwright() as driver,
+        browser_page() as page,
     ):
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page(viewport={"width": 1500, "height": 1000})
-        page.set_default_timeout(90_000)
         page.on("dialog", dialogs.append)
         page.goto(url)
         expect(page.get_by_role("columnheader", name="test/accuracy").first).to_be_visible(
@@ -37,7 +28,8 @@ def test_the_report_shows_inside_the_ui(workspace, searched):
         expect(report.locator(".verdict")).to_contain_text("flat ensemble", timeout=90_000)
         for name in searched.facts["classes"]:
             expect(report.locator(".tree")).to_contain_text(name)
-        widths = report.locator("img").evaluate_all("images => images.map(i => i.naturalWidth)")
-        browser.close()
+        widths = report.locator(".panels img").evaluate_all(
+            "images => images.map(i => i.naturalWidth)"
+        )
     assert len(widths) >= 3 and min(widths) > 300 and dialogs == []
     assert set(psutil.Process().children(recursive=True)) <= others

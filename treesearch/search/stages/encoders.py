@@ -42,7 +42,7 @@ _SCREENING_FINALISTS = 3
 def search_encoders(context: FoldContext, plan: TreePlan) -> None:
     """Short trials screen MS²L and the warm-up first, and the full ones start from their best."""
     if plan.screening_steps and "screening" not in plan.done:
-        spec, study = _screening_spec(context), _screening_study(context)
+        spec, study = _screening_spec(context), screening_study(context)
         short = {"trial_steps": plan.screening_steps, "most_steps": plan.screening_steps}
         first = _screening_trials(context)
         _run_trials(context, plan.model_copy(update=short), spec, study, first, "screening")
@@ -151,7 +151,7 @@ def _screening_spec(context: FoldContext) -> Spec:
     return changed(context.spec, {k: v for k, v in first.items() if k not in SCREENED_SETTINGS})
 
 
-def _screening_study(context: FoldContext) -> optuna.Study:
+def screening_study(context: FoldContext) -> optuna.Study:
     startup = len(_screening_trials(context))
     return context.study(f"{context.name}/screening", [], startup, optuna.pruners.NopPruner())
 
@@ -167,7 +167,7 @@ def _screening_trials(context: FoldContext) -> list[Settings]:
 def _first_trials(context: FoldContext, plan: TreePlan) -> list[Settings]:
     """The known good settings, with what screening has clearly found better; then its best."""
     known = _known_good(context)
-    screened = completed(_screening_study(context)) if plan.screening_steps else []
+    screened = completed(screening_study(context)) if plan.screening_steps else []
     if not screened:
         return known
     plain, val = min(screened, key=lambda trial: trial.number), Validation.of(context)

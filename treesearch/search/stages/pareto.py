@@ -41,12 +41,18 @@ def cheapest_sound(candidate: Candidate, team: Team, cost_weight: float) -> Cand
 
 
 def front(
-    finalists: Sequence[Candidate], chosen: Candidate, team: Team, attributes: Attributes
+    finalists: Sequence[Candidate],
+    chosen: Candidate,
+    team: Team,
+    attributes: Attributes,
+    cost_weight: float,
 ) -> list[FrontPoint]:
     """The finalists, the chosen one at every sureness, and the voters without a tree."""
     ladder = _ladder(chosen) if chosen.fusion.method == "vote" else []
-    others = [c for c in (*finalists, *ladder) if c is not chosen]
-    trees = [_point(candidate, team, attributes) for candidate in (chosen, *others)]
+    options = [(chosen, _why_chosen(finalists, chosen))]
+    options += [(c, _why_not_finalist(c, finalists, chosen)) for c in finalists if c is not chosen]
+    options += [(c, _why_not_sureness(c, chosen, cost_weight)) for c in ladder]
+    trees = [_point(c, team, attributes).model_copy(update={"reason": r}) for c, r in options]
     trees[0].chosen = True
     distinct: dict[tuple[float, ...], FrontPoint] = {}
     for one in trees:
@@ -59,6 +65,44 @@ def front(
         for count, cost in enumerate(costs.tolist(), start=1)
     ]
     return [*distinct.values(), *flats]
+
+
+def _why_chosen(finalists: Sequence[Candidate], chosen: Candidate) -> str:
+    if len(finalists) == 1:
+        why = "It is the only finalist"
+    elif chosen is finalists[0]:
+        why = "Its shape scored best, and no other finalist is better by two standard errors"
+    else:
+        why = "It is the best of the finalists that beat the first by two standard errors"
+    return f"{why}. A clip asks {_asking(chosen)}."
+
+
+def _why_not_finalist(other: Candidate, finalists: Sequence[Candidate], chosen: Candidate) -> str:
+    if chosen is finalists[0]:
+        return "Another finalist, which is not better by two standard errors."
+    if other is finalists[0]:
+        return "The first finalist, which is worse by two standard errors."
+    return "Another finalist, which is worse, or did not beat the first by two standard errors."
+
+
+def _why_not_sureness(other: Candidate, chosen: Candidate, cost_weight: float) -> str:
+    rung = _SURENESS.index(other.fusion.sureness)
+    if cost_weight:
+        why = "Its log-loss and priced cost add up to more"
+    elif rung < _SURENESS.index(_LEAST_FREE_SURENESS):
+        why = f"Under {_LEAST_FREE_SURENESS:.0%} is taken only if cost has a price"
+    elif rung < _SURENESS.index(chosen.fusion.sureness):
+        why = "That changes too many of the answers that all the voters would give"
+    else:
+        why = "Asking on changes almost no answer"
+    return f"The same tree, asking {_asking(other)}. {why}."
+
+
+def _asking(candidate: Candidate) -> str:
+    sureness = candidate.fusion.sureness
+    if sureness is None:
+        return "every model"
+    return f"until {100 * sureness:g}% sure" if sureness else "one voter"
 
 
 def _ladder(candidate: Candidate) -> list[Candidate]:
