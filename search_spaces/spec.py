@@ -22,6 +22,7 @@ Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Weight = Annotated[float, Field(ge=0, le=1000)]
 Positive = Annotated[float, Field(gt=0, le=1000)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Metric = Literal["log_loss", "accuracy", "balanced_accuracy", "macro_f1"]
 Method = Literal["vote", "soft", "hard", "svm", "forest", "attention"]
 
 # Searchable settings. `dimensions.suggest` reads them, so their static type does not matter.
@@ -169,6 +170,7 @@ class Spec(Section):
     task: Literal["actions", "dominance", "study"]
     table: Annotated[int, Field(ge=1, le=5)] | None
     budget: str
+    metric: Metric
     protocol: str | Annotated[list[str], Field(min_length=1)] | None
     classes: Annotated[list[str], Field(min_length=2)] | None
     attributes: str | None
@@ -193,6 +195,8 @@ class Spec(Section):
             raise ValueError("nodes.kind ms2l needs a pre-training: set ms2l.mode to pretrain")
         if self.table and (self.table == 5) != (self.task == "study"):
             raise ValueError("table 5, and no other, is of the task study")
+        if self.task == "study" and self.metric != "log_loss":
+            raise ValueError("metric: a study goes by log_loss. See study.sensitivity instead")
         return self
 
     def setting(self, name: str) -> Any:

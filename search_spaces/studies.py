@@ -103,6 +103,11 @@ def first_number(trial: optuna.Trial | optuna.trial.FrozenTrial) -> int:
     return trial.user_attrs.get("first_number", trial.number)
 
 
+def log_loss_of(trial: optuna.trial.FrozenTrial) -> Any:
+    """None if it has none. It is also the trial's value, unless the spec has another metric."""
+    return trial.user_attrs.get("log_loss", trial.value)
+
+
 def completed(study: optuna.Study) -> list[optuna.trial.FrozenTrial]:
     """The finished trials, best first."""
     trials = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])

@@ -5,6 +5,7 @@
 task: actions       # or dominance, or study (see the presets dominance and ados)
 table: null         # 1 to 5: run that table of the paper (see the presets table1 to table5)
 budget: 10m
+metric: log_loss    # what is optimised, on validation clips; or accuracy, balanced_accuracy, macro_f1
 protocol: null      # null: the dataset's standard one; a list: the first that it offers
 classes: null       # a list of the classes to search; null: all
 attributes: null    # a table of class attributes; null: a shipped one, if the classes match

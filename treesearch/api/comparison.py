@@ -12,8 +12,8 @@ import numpy as np
 
 from dashboards.comparison_page import render_comparison
 from treesearch.errors import UserError
-from treesearch.evaluation.outcomes import load_outcomes
-from treesearch.evaluation.significance import paired_test
+from treesearch.evaluation.outcomes import load_groups, load_outcomes
+from treesearch.evaluation.significance import enough_subjects, paired_test
 from treesearch.workspace import Workspace
 from treesearch.workspace.outputs import as_csv, write_output
 from treesearch.workspace.record import SearchRecord
@@ -43,17 +43,20 @@ def compare(
     home = Workspace.locate(workspace)
     folders = [SearchFolder(home, name) for name in searches]
     finished = [folder.finished() for folder in folders]
+    results = [f.results(result.number) for f, (_, result) in zip(folders, finished, strict=True)]
     tests = [
-        load_outcomes(folder.results(result.number), "test", len(result.folds))
-        for folder, (_, result) in zip(folders, finished, strict=True)
+        load_outcomes(path, "test", len(result.folds))
+        for path, (_, result) in zip(results, finished, strict=True)
     ]
     first, rows, warnings = finished[0][0], [], []
-    for (record, result), test in zip(finished, tests, strict=True):
+    for (record, result), test, path in zip(finished, tests, results, strict=True):
         row: Row = {"search": record.name, "dataset": record.dataset, "protocol": record.protocol}
         row |= {"seconds": round(record.seconds), "val_log_loss": result.val["fused_log_loss"]}
         row |= {"test_clips": len(test.rows)} | {name: result.test[name] for name in TITLES}
         row |= dict(zip(("fused_low", "fused_high"), result.intervals["fused"], strict=True))
-        row |= dict.fromkeys(("shared_clips", "only_this", "only_first", "p_value"))
+        row |= dict.fromkeys(
+            ("shared_clips", "only_this", "only_first", "p_value", "resampled_subjects")
+        )
         rows.append(row)
         if record.fingerprint != first.fingerprint or record.spec["task"] != first.spec["task"]:
             warnings.append(f"{record.name} and {first.name} ran on different data or tasks.")
@@ -62,7 +65,10 @@ def compare(
             warnings.append(f"{record.name} and {first.name} split the data differently.")
         shared, own, theirs = np.intersect1d(test.rows, tests[0].rows, return_indices=True)
         if record is not first and len(shared):
-            paired = paired_test(test.correct("fused")[own], tests[0].correct("fused")[theirs])
+            subjects = _subjects((path, own), (results[0], theirs))
+            right = test.correct("fused")[own], tests[0].correct("fused")[theirs]
+            paired = paired_test(*right, subjects)
+            row["resampled_subjects"] = 0 if subjects is None else int(subjects.max()) + 1
             row["shared_clips"], row["p_value"] = len(shared), paired.p_value
             row["only_this"], row["only_first"] = paired.only_first, paired.only_second
     if csv_file:
@@ -75,6 +81,14 @@ def compare(
         described = [record.model_dump() for record in records]
         write_output(out, render_comparison(comparison, described, RESEARCH_ONLY), ".html")
     return comparison
+
+
+def _subjects(*shared: tuple[Path, np.ndarray]) -> np.ndarray | None:
+    """Those of the clips at these places of either result, if there are enough to resample."""
+    for results, places in shared:
+        if (groups := load_groups(results)) is not None:
+            return enough_subjects(groups[places])
+    return None
 
 
 def _repeats(records: Sequence[SearchRecord], rows: Sequence[Row]) -> list[Row]:
@@ -112,7 +126,7 @@ def _as_latex(rows: list[Row]) -> str:
     header = r"Search & Data & Protocol & Fused tree (95\% CI) & Hard & Flat & Ensemble & $p$ \\"
     return "\n".join(
         [
-            "% Test accuracy in percent; p: McNemar's test against the first row. Needs booktabs.",
+            "% Test accuracy in percent; p: a paired test against the first row. Needs booktabs.",
             r"\begin{tabular}{lllrrrrr}",
             r"\toprule",
             header,

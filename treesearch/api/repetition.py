@@ -18,6 +18,7 @@ _HEADING = "# The winner of the search {}. `treesearch search FILE --data {}` tr
 # What still matters once nothing is searched.
 _KEPT_SETTINGS = (
     "task",
+    "metric",
     "protocol",
     "classes",
     "seed",

@@ -7,7 +7,7 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial
 
-from search_spaces.studies import open_storage
+from search_spaces.studies import log_loss_of, open_storage
 from treesearch.workspace import Where, Workspace
 from treesearch.workspace.outputs import as_csv, write_output
 from treesearch.workspace.search_folder import SearchFolder
@@ -63,7 +63,8 @@ def _row(trial: FrozenTrial, study: str) -> dict[str, Any]:
         "node": noted.get("node"),
         "number": trial.number,
         "state": trial.state.name.lower(),
-        "val_log_loss": None if kind == "structure" else trial.value,
+        "val_log_loss": None if kind == "structure" else log_loss_of(trial),
+        "objective": trial.value if trial.state.name == "COMPLETE" else None,
         "val_accuracy": noted.get("accuracy"),
         "tree_cost": trial.value if kind == "structure" else None,
         "settings": noted.get("settings", trial.params),

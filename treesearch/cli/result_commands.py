@@ -104,6 +104,8 @@ def _show_comparison(console: Console, facts: Facts) -> None:
         if row["p_value"] is not None:
             paired = f"+{row['only_this']} -{row['only_first']} of {row['shared_clips']:,}"
             paired += f", p = {row['p_value']:.2g}"
+            if row["resampled_subjects"]:
+                paired += f" over {row['resampled_subjects']} subjects"
         table.add_row(
             row["search"],
             f"{row['dataset']} ({row['protocol']})",

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize
 
-from treesearch.evaluation.metrics import clip_losses, some_of
+from search_spaces.spec import Metric
+from treesearch.evaluation.metrics import clip_losses, metric_losses, some_of
 from treesearch.model.fusion import log_softmax
 
 _LOG_TEMPERATURES = (np.log(0.15), np.log(8.0))
@@ -32,5 +33,7 @@ def flat_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     return fit_temperature(lambda value: log_softmax(logits[clips] / value), labels[clips])
 
 
-def calibrated_losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return clip_losses(log_softmax(logits / flat_temperature(logits, labels)), labels)
+def calibrated_losses(
+    logits: np.ndarray, labels: np.ndarray, metric: Metric = "log_loss"
+) -> np.ndarray:
+    return metric_losses(metric, log_softmax(logits / flat_temperature(logits, labels)), labels)

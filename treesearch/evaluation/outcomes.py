@@ -7,6 +7,7 @@ import numpy as np
 
 CLASSIFIERS = ("fused", "hard", "oracle", "flat", "flat_ensemble", "flat_oracle")
 BASELINES = ("flat", "flat_ensemble")
+_GROUPS = "test-groups.npy"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,6 +46,16 @@ def load_outcomes(results: Path, part: str, folds: int) -> Outcomes:
     return Outcomes(
         **{f.name: np.concatenate([s[f.name] for s in saved]) for f in fields(Outcomes)}
     )
+
+
+def save_groups(results: Path, groups: np.ndarray) -> None:
+    """A number for each test clip of all folds, which those of one subject share."""
+    np.save(results / _GROUPS, groups)
+
+
+def load_groups(results: Path) -> np.ndarray | None:
+    """None for a study, and for a search of an earlier release."""
+    return np.load(results / _GROUPS) if (results / _GROUPS).exists() else None
 
 
 def _path(results: Path, part: str, fold: int) -> Path:

@@ -38,19 +38,14 @@ def pooled(
         number=number,
         folds=folds,
         test_clips=len(test.labels),
-        test=own
-        | figures
-        | {
-            "balanced": float(np.mean(list(recall.values()))),
-            "macro_f1": f1_score(test.labels, predicted, average="macro", zero_division=0),
-        },
+        test=own | figures | _class_means(test),
         intervals={name: interval(test.correct(name), subjects) for name in CLASSIFIERS},
         against={
             name: paired_test(test.correct("fused"), test.correct(name), subjects)
             for name in BASELINES
         },
         resampled_subjects=0 if subjects is None else subjects.max() + 1,
-        val=val.summary(),
+        val=val.summary() | _class_means(val),
         per_class={
             name: ClassResult(
                 test_clips=counts[label].sum(),
@@ -68,3 +63,11 @@ def pooled(
             for points in zip(*(fold.graded for fold in measured), strict=True)
         ],
     )
+
+
+def _class_means(outcomes: Outcomes) -> dict[str, float]:
+    labels, predicted = outcomes.labels, outcomes.predicted[:, 0]
+    return {
+        "balanced": float(np.mean(list(recalls(predicted, labels).values()))),
+        "macro_f1": float(f1_score(labels, predicted, average="macro", zero_division=0)),
+    }

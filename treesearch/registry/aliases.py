@@ -22,7 +22,7 @@ from treesearch.tracking.client import explained, known_models, open_client
 from treesearch.tracking.delivery import catch_up
 from treesearch.workspace import Workspace
 from treesearch.workspace.record import SearchRecord
-from treesearch.workspace.result import Result
+from treesearch.workspace.result import Result, as_metrics
 from treesearch.workspace.search_folder import REPORT, SearchFolder
 
 
@@ -39,7 +39,7 @@ def move_to_search(
         if holder and tags.items() <= holder.tags.items():
             return _described(holder, alias, home)
         if holder and not force:
-            _check_no_worse(tags, holder, alias)
+            _check_no_worse(tags, holder, alias, record.spec.get("metric", "log_loss"))
         with _checked_package(folder, record, result, reproduction) as package:
             version = register(client, model, package, record, result, tags)
         earlier = [
@@ -83,6 +83,8 @@ def _checked_package(
 
 def _version_tags(record: SearchRecord, result: Result) -> dict[str, str]:
     """The validation figures come from the predictions stored before any refit."""
+    figures = as_metrics("val", result.val)
+    others = {f"val_{name}": figures[f"val/{name}"] for name in ("balanced_accuracy", "macro_f1")}
     return {
         "search": record.name,
         "dataset": record.dataset,
@@ -93,14 +95,19 @@ def _version_tags(record: SearchRecord, result: Result) -> dict[str, str]:
         "val_log_loss": repr(result.val["fused_log_loss"]),
         "val_accuracy": repr(result.val["fused"]),
         "test_accuracy": repr(result.test["fused"]),
-    }
+    } | {tag: repr(value) for tag, value in others.items() if value is not None}
 
 
-def _check_no_worse(candidate: dict[str, str], holder: ModelVersion, alias: str) -> None:
+def _check_no_worse(
+    candidate: dict[str, str], holder: ModelVersion, alias: str, metric: str
+) -> None:
+    """By the candidate's `metric`, unless the holder is too old to have it."""
+    metric = metric if f"val_{metric}" in holder.tags else "log_loss"
+    tag, sign = f"val_{metric}", 1 if metric == "log_loss" else -1
     if any(holder.tags.get(key) != candidate[key] for key in ("fingerprint", "split")):
         reason = "was validated on other data or another split, so the two cannot be compared"
-    elif float(candidate["val_log_loss"]) > float(holder.tags["val_log_loss"]):
-        reason = "has the lower validation log-loss"
+    elif sign * (theirs := float(holder.tags[tag])) < sign * (own := float(candidate[tag])):
+        reason = f"has the better validation {metric}: {theirs:.4f} against {own:.4f}"
     else:
         return
     raise UserError(

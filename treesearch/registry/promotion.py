@@ -23,8 +23,8 @@ def promote(
 ) -> dict[str, Any]:
     """Register the search's tree as a version of `model`, and point `alias` at it.
 
-    Without `force`, the alias leaves its holder only for a tree with no greater validation
-    log-loss on the same clips.
+    Without `force`, the alias leaves its holder only for a tree with a validation score, by its
+    search's metric, that is no worse on the same clips.
     """
     _check_names(model, alias)
     home = Workspace.locate(workspace)

@@ -6,7 +6,7 @@ import numpy as np
 import optuna
 
 from search_spaces.spec import Spec
-from search_spaces.studies import completed
+from search_spaces.studies import completed, log_loss_of
 from treesearch.evaluation.effects import effects
 from treesearch.workspace.tree_result import Effect, TrialPoint
 
@@ -18,7 +18,7 @@ def trial_points(study: optuna.Study) -> list[TrialPoint]:
         TrialPoint(
             number=trial.number,
             state=trial.state.name.lower(),
-            log_loss=trial.value,
+            log_loss=log_loss_of(trial),
             settings={
                 name: value
                 for name, value in trial.user_attrs.get("settings", {}).items()
@@ -31,7 +31,7 @@ def trial_points(study: optuna.Study) -> list[TrialPoint]:
 
 
 def effects_in(study: optuna.Study, spec: Spec) -> list[Effect]:
-    return effects([(trial.params, trial.values[0]) for trial in completed(study)], spec)
+    return effects([(trial.params, log_loss_of(trial)) for trial in completed(study)], spec)
 
 
 def importances(study: optuna.Study) -> dict[str, float]:

@@ -21,7 +21,11 @@ _LIBRARIES = ("torch", "ray", "optuna", "mlflow", "numpy")
 # A search may go on with other values of these.
 _FREE_SETTINGS = ("budget", "resources.")
 # What a search had whose record is older than these keys.
-_UNRECORDED_SETTINGS = {"network.backbone": "stgcn", "network.checkpoint": None}
+_UNRECORDED_SETTINGS = {
+    "network.backbone": "stgcn",
+    "network.checkpoint": None,
+    "metric": "log_loss",
+}
 # Their defaults have changed since format 1, and a search of that format goes on with the new.
 _NEW_DEFAULTS = (
     "encoders.first_trials",

@@ -13,7 +13,7 @@ from treesearch.data.dataset import Dataset
 from treesearch.data.dominance import DominanceView
 from treesearch.errors import UserError
 from treesearch.evaluation.body_parts import body_parts
-from treesearch.evaluation.outcomes import load_outcomes
+from treesearch.evaluation.outcomes import load_outcomes, save_groups
 from treesearch.evaluation.pooling import pooled
 from treesearch.evaluation.reliance import reliances
 from treesearch.search.context import Context, FoldContext
@@ -130,6 +130,7 @@ class TreeSearch:
         val, test = (load_outcomes(results, part, len(record.folds)) for part in ("val", "test"))
         record.trees_scored = sum(fold.trees_scored for fold in record.folds)
         groups = self.selection.groups[np.searchsorted(self.selection.rows, test.rows)]
+        save_groups(results, groups)
         result = pooled(record.folds, self.selection.classes, val, test, number, groups)
         late = self._seconds + CLOSING_SECONDS - record.budget
         result.overrun = late if late > _TOLERATED_OVERRUN * record.budget else 0.0

@@ -33,9 +33,11 @@ def run_trial(
     *,
     deadline: float,
     judge: Callable[[Member], tuple[float, float]],
+    objective: Callable[[Member], float] | None = None,
     pretraining: Job | None = None,
 ) -> None:
-    """`judge` gives the finished network's validation log-loss and accuracy."""
+    """`judge` gives the finished network's validation log-loss and accuracy. Optuna lowers the
+    `objective`, or else that log-loss."""
     workers, warmup = context.workers, job.recipe.warmup
     # Before half way, and during a warm-up, a slow starter looks worse than it will end.
     comparable_from = max(0.5, warmup.frozen_share + warmup.ramp_share)
@@ -71,11 +73,12 @@ def run_trial(
     trial.set_user_attr("job", asdict(job))
     trial.set_user_attr("job_key", job.key)
     trial.set_user_attr("accuracy", accuracy)
+    trial.set_user_attr("log_loss", log_loss)
     run.log_metrics(
         {"val/log_loss": log_loss, "val/accuracy": accuracy, "training_seconds": trained.seconds}
     )
     run.end("trained" if logged else "reused")
-    trial.study.tell(trial, log_loss)
+    trial.study.tell(trial, objective(Member(job, trained)) if objective else log_loss)
 
 
 def member_of(context: FoldContext, trial: FrozenTrial) -> Member | None:

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 import torch
 
+from search_spaces.spec import Metric
 from trainables.backbones.catalog import build_network
 from trainables.cost import operations
 from trainables.graph import Skeleton
@@ -71,12 +72,14 @@ class Validation:
     """Within the validation set."""
     labels: np.ndarray
     groups: np.ndarray
+    metric: Metric = "log_loss"
 
     @classmethod
     def of(cls, context: FoldContext) -> "Validation":
         rows = context.clips.subsets[context.subsets.val]
         places = some_of(context.clips.labels[rows])
-        return cls(places, context.clips.labels[rows[places]], context.groups[rows[places]])
+        some = rows[places]
+        return cls(places, context.clips.labels[some], context.groups[some], context.spec.metric)
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -90,7 +93,12 @@ class Validation:
         return calibrated_losses(self.logits(voter), self.labels)
 
     def ranked(self, voters: Sequence[Voter]) -> list[Voter]:
-        return sorted(voters, key=lambda voter: self.losses(voter).mean())
+        """Best first, by the search's metric."""
+        return sorted(voters, key=lambda voter: self.judged(voter.logits).mean())
+
+    def judged(self, logits: np.ndarray) -> np.ndarray:
+        """Each clip's loss by the search's metric, from the whole validation set's logits."""
+        return calibrated_losses(logits[self.places], self.labels, self.metric)
 
 
 @cache

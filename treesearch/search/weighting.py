@@ -6,6 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from treesearch.evaluation.calibration import flat_temperature
+from treesearch.evaluation.metrics import clip_weights
 from treesearch.model.fusion import log_softmax, mixed
 from treesearch.search.voters import RIDGE, Validation, Voter
 
@@ -29,7 +30,7 @@ def fit_weights(voters: Sequence[Voter], val: Validation) -> np.ndarray:
     """The most probable weights, given the validation clips and a prior at the plain average."""
     logits = np.array([val.logits(voter) for voter in voters], float)
     plain = _plain_shares(voters) / [flat_temperature(own, val.labels) for own in logits]
-    counted = 1 / np.sqrt(np.bincount(val.units)[val.units])
+    counted = clip_weights(val.metric, val.labels) / np.sqrt(np.bincount(val.units)[val.units])
     doubt = 1 / (len(val.labels) + 2)
     targets = np.full(logits.shape[1:], doubt / logits.shape[2])
     targets[np.arange(len(targets)), val.labels] += 1 - doubt

@@ -1,11 +1,14 @@
 import csv
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from commands import run, run_json
 from markupsafe import escape
 
 import treesearch
+from treesearch.evaluation.outcomes import load_groups, load_outcomes, save_groups
 from treesearch.workspace import Workspace
 from treesearch.workspace.search_folder import SearchFolder
 
@@ -22,6 +25,25 @@ def test_searches_are_paired_on_the_clips_they_share(workspace, searched, weaker
     assert (
         f"first & toy & holdout & {100 * first['fused']:.1f} (" in (tmp_path / "t.tex").read_text()
     )
+
+
+def test_one_subjects_errors_are_one_piece_of_evidence(workspace, searched, tmp_path):
+    """Of 12 subjects with 10 clips each, one search gets one subject all wrong."""
+    results = {}
+    for name, wrong in (("first", 0), ("second", 10)):
+        shutil.copytree(SearchFolder(workspace, "first").path, tmp_path / "searches" / name)
+        results[name] = path = SearchFolder(Workspace.locate(tmp_path), name).results(1)
+        test, rows = load_outcomes(path, "test", 1), np.arange(120)
+        assert len(load_groups(path)) == len(test.rows)
+        many = replace(test.where(rows * 0), rows=rows, labels=rows * 0)
+        replace(many, predicted=(rows < wrong)[:, None].astype(int)).save(path, "test", 0)
+        save_groups(path, rows // 10)
+    row = treesearch.compare(list(results), workspace=tmp_path)["searches"][1]
+    assert (row["resampled_subjects"], row["only_first"], row["p_value"]) == (12, 10, 1)
+    for path in results.values():
+        save_groups(path, rows // 40)
+    row = treesearch.compare(list(results), workspace=tmp_path)["searches"][1]
+    assert row["resampled_subjects"] == 0 and row["p_value"] < 0.01
 
 
 def test_other_data_gets_a_warning_and_no_test_and_its_names_stay_text(

@@ -20,7 +20,7 @@ from search_spaces.hyperparameters import (
 )
 from search_spaces.loader import changed
 from search_spaces.spec import Spec
-from search_spaces.studies import ask, completed, first_number, has_interrupted
+from search_spaces.studies import ask, completed, first_number, has_interrupted, log_loss_of
 from trainables.job import Job
 from treesearch.errors import UserError
 from treesearch.evaluation.calibration import calibrated_losses
@@ -64,7 +64,7 @@ def encoder_study(context: FoldContext, plan: TreePlan) -> optuna.Study:
 
 
 def best_encoders(context: FoldContext, study: optuna.Study, count: int) -> list[Member]:
-    """Best first, by calibrated validation log-loss."""
+    """Best first, by the spec's metric."""
     members = (member_of(context, trial) for trial in completed(study))
     if best := list(islice(filter(None, members), count)):
         return best
@@ -103,6 +103,9 @@ def _run_trials(
         logits = member.trained.scores.logits
         return float(calibrated_losses(logits, labels).mean()), accuracy(logits, labels)
 
+    def objective(member: Member) -> float:
+        return float(calibrated_losses(member.trained.scores.logits, labels, spec.metric).mean())
+
     def wants_another() -> bool:
         trials = study.get_trials(deepcopy=False)
         live = (TrialState.RUNNING, TrialState.COMPLETE, TrialState.PRUNED)
@@ -125,10 +128,17 @@ def _run_trials(
         shown = settings | {"network.size": plan.size, "recipe.mirror": mirrored} | length
         run = start_run(context, trial, "encoder", name, shown)
         run_trial(
-            context, trial, run, job, deadline=deadline, judge=judge, pretraining=pretraining
+            context,
+            trial,
+            run,
+            job,
+            deadline=deadline,
+            judge=judge,
+            objective=objective,
+            pretraining=pretraining,
         )
         for best in () if screening else completed(study)[:1]:
-            context.progress.best("encoder", best.user_attrs["accuracy"], best.values[0])
+            context.progress.best("encoder", best.user_attrs["accuracy"], log_loss_of(best))
 
     def next_trial() -> Callable[[], object] | None:
         if not wants_another():
@@ -173,9 +183,7 @@ def _first_trials(context: FoldContext, plan: TreePlan) -> list[Settings]:
     plain, val = min(screened, key=lambda trial: trial.number), Validation.of(context)
     finalists = [plain, *screened[:_SCREENING_FINALISTS]]
     members = [(trial, member) for trial in finalists if (member := member_of(context, trial))]
-    losses = [
-        calibrated_losses(m.trained.scores.logits[val.places], val.labels) for _, m in members
-    ]
+    losses = [val.judged(member.trained.scores.logits) for _, member in members]
     if members and (best := clearly_best(losses, val.units)):
         known = [point | members[best][0].params for point in known]
     return [*known, *(known[0] | trial.params for trial in screened[:1] if known)]

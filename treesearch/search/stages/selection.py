@@ -10,7 +10,7 @@ import numpy as np
 from search_spaces.tree import Tree, classes_of, fan
 from treesearch.data.grouping import deal
 from treesearch.evaluation.graded import calibrate_thresholds
-from treesearch.evaluation.metrics import clip_losses
+from treesearch.evaluation.metrics import metric_losses
 from treesearch.evaluation.significance import clearly_best
 from treesearch.model.fusion import Fusion, one_each
 from treesearch.model.stackers import StackerKind
@@ -56,7 +56,8 @@ def best_fusion(
 def clearly_best_of(candidates: Sequence[Candidate], team: Team) -> Candidate:
     val = team.val
     predicted = (candidate.routing(val.places).log_probabilities() for candidate in candidates)
-    return candidates[clearly_best([clip_losses(p, val.labels) for p in predicted], val.units)]
+    losses = [metric_losses(val.metric, own, val.labels) for own in predicted]
+    return candidates[clearly_best(losses, val.units)]
 
 
 def with_baselines(candidate: Candidate, team: Team, ensemble: Sequence[Voter]) -> Choice:
