@@ -7,10 +7,13 @@ shows whether the cost that `predict` reports, which is counted and not timed, i
 import argparse
 import json
 import tempfile
+import time
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -57,6 +60,7 @@ def run(arguments: list[str]) -> dict[str, Any]:
             for name, model in models.items()
         },
         "in_process": _route({name: m.predict for name, m in models.items()}, clips, list),
+        "mean_clip_alone_milliseconds": _mean_alone(models["tree"], clips),
     }
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         packages = {name: Path(scratch, name) for name in models}
@@ -71,6 +75,7 @@ def run(arguments: list[str]) -> dict[str, Any]:
                 server.wait()
             posts = {name: server.post for name, server in servers.items()}
             figures["http"] = _route(posts, clips[:_HTTP_CLIPS], _body)
+            figures["http_binary"] = _route(posts, clips[:_HTTP_CLIPS], _binary_body)
     return figures
 
 
@@ -104,6 +109,19 @@ def _padded(clips: list[np.ndarray]) -> np.ndarray:
 def _body(clips: list[np.ndarray]) -> bytes:
     """To a hundredth of a millimetre, as a sensor's files have it."""
     return json.dumps({"inputs": _padded(clips).astype(float).round(5).tolist()}).encode()
+
+
+def _binary_body(clips: list[np.ndarray]) -> bytes:
+    np.save(file := BytesIO(), _padded(clips))
+    return json.dumps({"inputs": b64encode(file.getvalue()).decode()}).encode()
+
+
+def _mean_alone(model: TreeModel, clips: list[np.ndarray]) -> float:
+    """CPU milliseconds for a clip that comes by itself. Unsure clips take longer than others."""
+    start = time.process_time()
+    for clip in clips:
+        model.predict([clip])
+    return round(1000 * (time.process_time() - start) / len(clips), 1)
 
 
 def _route(

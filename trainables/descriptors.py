@@ -8,9 +8,10 @@ distances between joints. Each gets three descriptors:
 - the matrix logarithm of the second moments of its principal components and of time.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -34,11 +35,23 @@ _SHARES = (1 / 12, 1 / 12, 1 / 6)
 _BATCH_CLIPS = {"cpu": 32, "cuda": 512}
 
 
+def logarithms_by_eigenvectors(stacks: Sequence[Tensor]) -> list[Tensor]:
+    """log(I + RᵀR) of each matrix R in some stacks, from the eigenvectors of the smaller RRᵀ."""
+    logarithms = []
+    for rows in stacks:
+        values, vectors = torch.linalg.eigh(rows @ rows.mT)
+        values = values.clamp(min=1e-4)
+        roots = (vectors * (values.log1p() / values).sqrt()[:, None]).mT @ rows
+        logarithms.append(roots.mT @ roots)
+    return logarithms
+
+
 @dataclass(frozen=True)
 class Descriptors:
     skeleton: Skeleton
     arrays: Mapping[str, Tensor]
     """The random draws, and means and scales over training clips. None describes one clip."""
+    logarithms: Callable[[Sequence[Tensor]], list[Tensor]] = logarithms_by_eigenvectors
 
     @classmethod
     def fitted(
@@ -108,15 +121,14 @@ class Descriptors:
         ]
 
     def _blocks(self, clips: Tensor) -> list[Tensor]:
-        blocks = []
+        statistics, convolutions, rows = [], [], []
         for series, own in zip(self._series(clips), self._by_series, strict=True):
             speeds = series.diff(dim=1, append=series[:, -1:])
-            blocks += [
-                _statistics(series, speeds, own["windows"]),
-                _pooled_convolutions(series, own),
-                _log_moments(series, speeds, own),
-            ]
-        return blocks
+            statistics.append(_statistics(series, speeds, own["windows"]))
+            convolutions.append(_pooled_convolutions(series, own))
+            rows.append(_moment_rows(series, speeds, own))
+        moments = map(_upper_triangle, self.logarithms(rows), self._by_series)
+        return list(chain.from_iterable(zip(statistics, convolutions, moments, strict=True)))
 
     @cached_property
     def _parents(self) -> Tensor:
@@ -198,9 +210,12 @@ def _bands(taps: Tensor, dilations: Tensor) -> Tensor:
 def _convolved(series: Tensor, own: Arrays) -> Tensor:
     """(kernels, frames, clips)"""
     by_channel = series.permute(2, 1, 0).reshape(series.shape[2], -1).contiguous()
-    mixed = functional.embedding_bag(
-        own["mixed"], by_channel, per_sample_weights=own["mix"], mode="sum"
-    )
+    if torch.compiler.is_exporting():  # In ONNX the faster form would be a loop over kernels.
+        mixed = (by_channel[own["mixed"]] * own["mix"][..., None]).sum(dim=1)
+    else:
+        mixed = functional.embedding_bag(
+            own["mixed"], by_channel, per_sample_weights=own["mix"], mode="sum"
+        )
     return own["bands"] @ mixed.view(len(mixed), _FRAMES, -1)
 
 
@@ -228,13 +243,12 @@ def _principal_axes(series: Tensor) -> Arrays:
     return {"axes": axes, "origin": origin @ axes}
 
 
-def _log_moments(series: Tensor, speeds: Tensor, own: Arrays) -> Tensor:
+def _moment_rows(series: Tensor, speeds: Tensor, own: Arrays) -> Tensor:
+    """R, such that RᵀR is the second moments in units of the noise."""
     components = torch.cat([series, _SPEED_WEIGHT * speeds], dim=2) @ own["axes"] - own["origin"]
     waves = own["waves"].expand(len(series), -1, -1)
-    rows = torch.cat([components, waves], dim=2) / (_FRAMES * _NOISE) ** 0.5
-    # log(I + RᵀR), from the eigenvectors of the smaller RRᵀ.
-    values, vectors = torch.linalg.eigh(rows @ rows.mT)
-    values = values.clamp(min=1e-4)
-    roots = (vectors * (values.log1p() / values).sqrt()[:, None]).mT @ rows
-    logarithm = (roots.mT @ roots).flatten(1).index_select(1, own["triangle"])
-    return logarithm * own["triangle_weights"]
+    return torch.cat([components, waves], dim=2) / (_FRAMES * _NOISE) ** 0.5
+
+
+def _upper_triangle(matrices: Tensor, own: Arrays) -> Tensor:
+    return matrices.flatten(1).index_select(1, own["triangle"]) * own["triangle_weights"]

@@ -50,8 +50,10 @@ class Ridge:
         """Of stored `clips`, or of those `rows`."""
         chosen = torch.arange(len(clips)) if rows is None else torch.tensor(rows)
         batches = (clips[some].to(self.bias.device) for some in chosen.split(_BATCH_CLIPS))
-        features = (self.descriptors(resampled(batch)) for batch in batches)
-        return torch.cat([own @ self._full_weight + self.bias for own in features]).cpu().numpy()
+        return torch.cat(list(map(self, batches))).cpu().numpy()
+
+    def __call__(self, clips: Tensor) -> Tensor:
+        return self.descriptors(resampled(clips)) @ self._full_weight + self.bias
 
     @cached_property
     def _full_weight(self) -> Tensor:

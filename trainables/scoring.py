@@ -36,7 +36,7 @@ def score(network: Network, clips: Tensor, rows: Tensor | None = None) -> Scores
     while batches is None:
         try:
             with _full_precision(network.device):
-                batches = [_features(network, clips[some]) for some in rows.split(size)]
+                batches = [mean_features(network, clips[some]) for some in rows.split(size)]
         except torch.OutOfMemoryError:
             if not (size := size // 2):
                 raise
@@ -57,6 +57,7 @@ def _full_precision(device: torch.device) -> Iterator[None]:
         torch.backends.cudnn.allow_tf32 = True
 
 
-def _features(network: Network, clips: Tensor) -> Tensor:
+def mean_features(network: Network, clips: Tensor) -> Tensor:
+    """(clips, features): the mean over the fixed views of stored clips."""
     views = fixed_views(clips.to(network.device), network.skeleton, network.architecture)
     return network.features(torch.cat(views)).unflatten(0, (len(views), -1)).mean(dim=0)

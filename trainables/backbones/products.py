@@ -35,6 +35,7 @@ def product(left: Tensor, right: Tensor) -> Tensor:
         and size >= _FEWEST_MULTIPLICATIONS
         and left.is_cpu
         and left.dtype == torch.float32
+        and not torch.compiler.is_exporting()
     ):
         return OneDnnProduct.apply(left, right)
     return left @ right

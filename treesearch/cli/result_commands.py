@@ -59,13 +59,18 @@ def report(
 def export(
     model_uri: Annotated[str, typer.Argument(help="models:/NAME@ALIAS, or a model's folder.")],
     out: Annotated[Path, typer.Option(help="A new folder.", metavar="DIR")],
+    onnx: Annotated[
+        bool, typer.Option("--onnx", help="Also write model.onnx, for onnxruntime.")
+    ] = False,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a model to a folder that `predict` and MLflow load on any machine."""
     respond(
-        lambda: treesearch.export(model_uri, out=out, workspace=workspace),
-        lambda console, facts: console.print(facts["path"]),
+        lambda: treesearch.export(model_uri, out=out, onnx=onnx, workspace=workspace),
+        lambda console, facts: console.print(
+            *(facts[k] for k in ("path", "onnx") if k in facts), sep="\n"
+        ),
         as_json,
     )
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 
 from treesearch.data.joint_names import joint_key
 from treesearch.data.layout import Layout
@@ -22,51 +22,66 @@ _SIDES, _OTHER_SIDE = re.compile("^(left|right)"), {"left": "right", "right": "l
 _UPPER, _LOWER = re.compile("shoulder|head|neck"), re.compile("hip|pelvis|knee")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Shape:
     """The distances between all joints of one body: (joints, joints), NaN where never seen."""
 
     mean: np.ndarray
     spread: np.ndarray
-    tree: tuple[np.ndarray, np.ndarray]
-    """The best bones that any layout could give it: short ones that keep their length."""
     points: np.ndarray
 
     @classmethod
     def of(cls, bodies: np.ndarray, dimensions: int) -> "Shape | None":
         """Of the body that is seen most. None if too little of it is."""
         points = np.array(bodies[:: len(bodies) // _FRAMES_TO_JUDGE + 1, ..., :dimensions], float)
-        seen = np.isfinite(points).all(axis=-1) & (points != 0).any(axis=-1)
+        # The axes go first, because NumPy reduces slowly over a last axis of three.
+        points = np.ascontiguousarray(points.transpose(3, 0, 1, 2))
+        seen = np.isfinite(points).all(axis=0) & (points != 0).any(axis=0)
         if not seen.any():
             return None
         person = seen.sum(axis=(0, 2)).argmax()
-        points, seen = np.where(seen[..., None], points, np.nan)[:, person], seen[:, person]
+        points, seen = np.where(seen, points, np.nan)[:, :, person], seen[:, person]
         if seen.any(axis=0).mean() < 0.5:
             return None
-        distances = np.linalg.norm(points[:, :, None] - points[:, None], axis=-1)
+        gaps = points[..., None] - points[:, :, None]
+        # Zero where either joint was not seen.
+        squares = np.fmax(np.einsum("afjk,afjk->fjk", gaps, gaps), 0)
         with np.errstate(invalid="ignore"):
-            counts = (distances >= 0).sum(axis=0)
-            mean = np.nansum(distances, axis=0) / counts
-            spread = np.sqrt(np.nansum(np.square(distances - mean), axis=0) / counts)
-        if not (size := np.nanmean(mean)):
+            counts = seen.T @ seen.astype(float)
+            mean = np.sqrt(squares).sum(axis=0) / counts
+            spread = np.sqrt(np.maximum(squares.sum(axis=0) / counts - mean**2, 0))
+        if not (size := _known_mean(mean)):
             return None
-        tree = minimum_spanning_tree(np.nan_to_num((mean + 2 * spread) / size + 1e-6)).nonzero()
-        return cls(mean / size, spread / size, tree, points)
+        return cls(mean / size, spread / size, points.transpose(1, 2, 0))
+
+    @cached_property
+    def costs(self) -> np.ndarray:
+        """How poor a bone each pair of joints would be. A good one is short and rigid."""
+        return self.mean + 2 * self.spread
+
+    @cached_property
+    def tree(self) -> tuple[np.ndarray, np.ndarray]:
+        """The best bones that any layout could give it."""
+        from scipy.sparse.csgraph import minimum_spanning_tree  # Most predictions never need it.
+
+        return minimum_spanning_tree(np.nan_to_num(self.costs + 1e-6)).nonzero()
 
     def misfit(self, layout: Layout) -> float:
         """How much longer and slacker the layout's bones are than the best, plus its asymmetry."""
-        costs = self.mean + 2 * self.spread
-        own = costs[tuple(np.array(layout.bones).T)]
-        stretch = (
-            np.nansum(own) / max(np.isfinite(own).sum(), 1) / (costs[self.tree].mean() + 1e-9)
-        )
-        return float(stretch) + self.asymmetry(layout)
+        best = float(self.costs[self.tree].mean()) + 1e-9
+        return self.bone_cost(layout) / best + self.asymmetry(layout)
+
+    def bone_cost(self, layout: Layout) -> float:
+        return _known_mean(self.costs[_indices(layout)[0]])
 
     def asymmetry(self, layout: Layout) -> float:
-        other = np.arange(len(self.mean))
-        for left, right in layout.mirror:
-            other[left], other[right] = right, left
-        return float(np.nanmean(np.abs(self.mean - self.mean[other][:, other])))
+        return _known_mean(np.abs(self.mean - self.mean[_indices(layout)[1]]))
+
+    def may_prefer(self, rival: Layout, layout: Layout) -> bool:
+        """Whether the rival's misfit could be clearly less. This is far quicker than `misfit`."""
+        return self.bone_cost(rival) < self.bone_cost(layout) or self.asymmetry(
+            rival
+        ) + _CLEAR_LEAD < self.asymmetry(layout)
 
     @property
     def is_jointed(self) -> bool:
@@ -77,6 +92,7 @@ class Shape:
         return bool(rigid and usual > 0.005 and np.median(bones) < 0.75 * usual)
 
 
+@lru_cache(maxsize=16)
 def rivals(layout: Layout) -> list[Layout]:
     """The built-in layouts that could be taken for this one, if it is built in."""
     alike = [other for other in BUILT_IN.values() if len(other.joints) == len(layout.joints)]
@@ -93,7 +109,8 @@ def best_fit(shapes: Sequence[Shape], layouts: Sequence[Layout]) -> Layout | Non
 
 def better_layout(shapes: Sequence[Shape], layout: Layout) -> Layout | None:
     """Another built-in layout that clearly fits these bodies better."""
-    best = best_fit(shapes, rivals(layout))
+    possible = [own for own in rivals(layout) if any(s.may_prefer(own, layout) for s in shapes)]
+    best = best_fit(shapes, possible)
     return best if best and _misfit(shapes, best) + _CLEAR_LEAD < _misfit(shapes, layout) else None
 
 
@@ -125,6 +142,8 @@ def sketched(names: Sequence[str], axes: tuple[str, ...], shape: Shape) -> Layou
 
     Its bones are those that built-in layouts have between these names, and else the best fitting.
     """
+    from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
+
     keys = [joint_key(name) for name in names]
     usual = {
         frozenset(joint_key(layout.joints[joint]) for joint in bone)
@@ -134,7 +153,7 @@ def sketched(names: Sequence[str], axes: tuple[str, ...], shape: Shape) -> Layou
     known = np.array([[{a, b} in usual for b in keys] for a in keys])
     side = np.array([key.startswith("left") - key.startswith("right") for key in keys])
     weights = np.where(known, 0.1, 1) * np.where(np.outer(side, side) < 0, 5, 1)
-    tree = minimum_spanning_tree(np.nan_to_num(weights * (shape.mean + 2 * shape.spread + 1e-6)))
+    tree = minimum_spanning_tree(np.nan_to_num(weights * (shape.costs + 1e-6)))
     other = [
         keys.index(twin) if (twin := _SIDES.sub(lambda m: _OTHER_SIDE[m[0]], key)) in keys else n
         for n, key in enumerate(keys)
@@ -154,6 +173,20 @@ def sketched(names: Sequence[str], axes: tuple[str, ...], shape: Shape) -> Layou
         up="y" if "z" in axes else "-y",
         axes=axes,
     )
+
+
+@lru_cache(maxsize=64)
+def _indices(layout: Layout) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
+    """Into a table of all pairs of joints: the bones, and the table's mirror image."""
+    other = np.arange(len(layout.joints))
+    for left, right in layout.mirror:
+        other[left], other[right] = right, left
+    return tuple(np.array(layout.bones).T), np.ix_(other, other)
+
+
+def _known_mean(values: np.ndarray) -> float:
+    known = values[np.isfinite(values)]
+    return float(known.sum()) / max(len(known), 1)
 
 
 def _misfit(shapes: Sequence[Shape], layout: Layout) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from search_spaces.tree import Classes, Split, Tree, classes_of
 from treesearch.model.paths import can_decide, paths_of
-from treesearch.model.stackers import Stacker
+from treesearch.model.stackers import LEAST_LOG_PROBABILITY, Stacker
 
 Ask = Callable[[np.ndarray], np.ndarray]
 """Runs one model on the clips with these numbers, and gives their logits."""
@@ -16,7 +16,6 @@ Ask = Callable[[np.ndarray], np.ndarray]
 _ALONE = ("soft", "hard")
 # One voter is surely wrong far more often than two are, so it needs so many times the odds.
 _LONE_VOTER_ODDS = 4
-_LEAST_LOG_PROBABILITY = -12.0
 # Below this many, as for one clip, a call to NumPy costs more than its arithmetic.
 _FEW_VALUES = 256
 
@@ -42,6 +41,13 @@ class Fusion:
     @property
     def votes(self) -> bool:
         return self.method not in _ALONE
+
+    def sureness_after(self, voters: int) -> float | None:
+        """What a clip needs in order to stop, once it has asked so many voters."""
+        if self.sureness is None:
+            return None
+        odds = self.sureness * (_LONE_VOTER_ODDS if voters == 1 else 1)
+        return odds / (odds + 1 - self.sureness)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,7 +80,7 @@ class Routing:
     def score_vector(self, kind: str) -> np.ndarray:
         """What a stacker reads: every side of every node. Attention adds logarithms."""
         sides = np.concatenate(list(self.decisions.values()), axis=1)
-        return sides.clip(min=_LEAST_LOG_PROBABILITY) if kind == "attention" else np.exp(sides)
+        return sides.clip(min=LEAST_LOG_PROBABILITY) if kind == "attention" else np.exp(sides)
 
     def scores(self, hard: bool) -> np.ndarray:
         """(clips, classes), greatest at the prediction. Hard routing counts the wrong turns."""
@@ -136,9 +142,7 @@ def ask_voters(
         heard.append(ask(rows))
         asked[rows, number] = True
         pooled[rows] = mixed(heard, weights)
-        if fusion.sureness is not None:
-            odds = fusion.sureness * (1 if number else _LONE_VOTER_ODDS)
-            sureness = odds / (odds + 1 - fusion.sureness)
+        if (sureness := fusion.sureness_after(number + 1)) is not None:
             unsure[rows] = paths.unsure(np.exp(log_softmax(pooled[rows])), sureness)
             going_on = unsure[rows].any(axis=1)
             if not going_on.any():

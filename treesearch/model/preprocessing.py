@@ -12,9 +12,11 @@ from treesearch.data.layout import Layout
 STORED_FRAMES = 64
 _BATCH_CLIPS = 32
 # A body is scaled to a mean bone of this length, which makes it about 2 tall.
-_BONE_LENGTH = 0.25
+BONE_LENGTH = 0.25
 # Further out is a tracker's fault, and could overflow float16.
-_FARTHEST = 100.0
+FARTHEST = 100.0
+# Bones are measured in one of so many frames.
+SIZING_STEP = 8
 
 
 def skeleton_of(layout: Layout, people: int) -> Skeleton:
@@ -44,7 +46,7 @@ def prepare(
         for row, clip in enumerate(islice(remaining, len(batch))):
             points = clip[:, :people, :, : layout.dimensions]
             batch[row, :, : points.shape[1]] = _resampled(_gaps_filled(points), frames)
-        finished = torch.from_numpy(_upright(_normalized(batch, layout), layout.up))
+        finished = torch.from_numpy(upright(_normalized(batch, layout), layout.up))
         # NumPy converts to float16 many times more slowly.
         torch.from_numpy(prepared[first : first + len(batch)]).copy_(finished)
     return prepared
@@ -82,15 +84,15 @@ def _normalized(batch: np.ndarray, layout: Layout) -> np.ndarray:
     origin = _mean_where(batch[:, :1, :, layout.center, None], present, axis=2)
     # Spread over a whole frame, since NumPy broadcasts slowly along a last axis of three.
     batch -= np.broadcast_to(origin, batch[:, :1].shape).copy()
-    batch *= (_BONE_LENGTH / size).reshape(-1, 1, 1, 1, 1)
+    batch *= (BONE_LENGTH / size).reshape(-1, 1, 1, 1, 1)
     batch.swapaxes(1, 2)[~present[:, 0, :, 0, 0]] = 0
-    return batch.clip(-_FARTHEST, _FARTHEST, out=batch)
+    return batch.clip(-FARTHEST, FARTHEST, out=batch)
 
 
 def _body_size(batch: np.ndarray, layout: Layout) -> np.ndarray:
     """The mean over bones and people of each bone's median length."""
     ends = np.array(layout.bones, np.intp).reshape(-1, 2)
-    some_frames = batch[:, ::8]
+    some_frames = batch[:, ::SIZING_STEP]
     bones = some_frames[:, :, :, ends[:, 0]] - some_frames[:, :, :, ends[:, 1]]
     lengths = np.sort(np.sqrt(np.einsum("...a,...a", bones, bones)), axis=1)
     medians = lengths[:, lengths.shape[1] // 2].reshape(len(batch), -1)
@@ -103,7 +105,7 @@ def _mean_where(values: np.ndarray, counted: np.ndarray, axis: int) -> np.ndarra
     return total / np.maximum(counted.sum(axis=axis, keepdims=True, dtype=np.float32), 1)
 
 
-def _upright(batch: np.ndarray, up: str) -> np.ndarray:
+def upright(batch: np.ndarray, up: str) -> np.ndarray:
     """Turn, without reflecting, until `up` is +y."""
     if up == "y":
         return batch

@@ -1,7 +1,9 @@
 """What `mlflow.pyfunc.load_model` calls for a registered tree."""
 
+from base64 import b64decode
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -57,15 +59,28 @@ def _each_clip(given: Any) -> Iterator[np.ndarray]:
     if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
         given = given.iloc[:, 0]
     try:
+        given = _unpacked(given)
         clips = given.values() if isinstance(given, Mapping) else given
         for clip in [given] if getattr(given, "ndim", 0) == 3 else clips:
             # JSON's null becomes NaN.
-            yield np.asarray(clip, np.float32)
-    except (TypeError, ValueError):
+            yield np.asarray(_unpacked(clip), np.float32)
+    except (TypeError, ValueError, EOFError, MemoryError):
         raise UserError(
             "Give an array, list or dict of clips, each an array of numbers that is shaped "
-            "(frames, people, joints, axes) or (frames, joints, axes)."
+            "(frames, people, joints, axes) or (frames, joints, axes). An array may also come as "
+            "the bytes of a .npy file, or as those bytes in base64."
         ) from None
+
+
+def _unpacked(given: Any) -> Any:
+    """An array in place of a .npy file's bytes, which JSON carries as base64."""
+    if isinstance(given, np.ndarray) and given.ndim == 0:
+        given = given.item()
+    if isinstance(given, str):
+        given = b64decode(given)
+    if isinstance(given, bytes):
+        return np.lib.format.read_array(BytesIO(given), allow_pickle=False)
+    return given
 
 
 def _row(found: Prediction | str) -> list[Any]:

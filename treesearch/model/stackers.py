@@ -6,7 +6,8 @@ live apart because they need scikit-learn, which a registered model does not.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property, reduce
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -16,12 +17,17 @@ from treesearch.errors import UserError
 
 StackerKind = Literal["logistic", "svm", "forest", "attention"]
 Arrays = Mapping[str, np.ndarray]
+Tensors = Mapping[str, Any]
+"""A stacker's arrays as tensors, and its single numbers as numbers."""
 
+LEAST_LOG_PROBABILITY = -12.0
+"""Of the scores that attention reads."""
 # A forest gives most classes no vote at all, which is no proof against them.
 _LEAST_SHARE = 0.005
+_TREES_AT_ONCE = 8
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stacker:
     kind: StackerKind
     arrays: Arrays
@@ -32,7 +38,14 @@ class Stacker:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """(rows, classes) logits."""
-        return STACKERS[self.kind](scores, self.arrays) / self.arrays["temperature"]
+        return self.logits(torch.tensor(scores, dtype=torch.float64)).numpy()
+
+    def logits(self, scores: Tensor) -> Tensor:
+        return STACKERS[self.kind](scores, self._tensors) / self._tensors["temperature"]
+
+    @cached_property
+    def _tensors(self) -> Tensors:
+        return {name: torch.tensor(a) if a.ndim else a.item() for name, a in self.arrays.items()}
 
 
 def check_kind(kind: str) -> None:
@@ -43,7 +56,7 @@ def check_kind(kind: str) -> None:
         )
 
 
-def attend(scores: Tensor, arrays: Mapping[str, Tensor]) -> Tensor:
+def attend(scores: Tensor, arrays: Tensors) -> Tensor:
     """A linear classifier, in which each row weighs the nodes by how decided they are.
 
     `nodes` is (scores, nodes): 1 where a score is that node's. With `focus` and `lean` at zero,
@@ -55,29 +68,24 @@ def attend(scores: Tensor, arrays: Mapping[str, Tensor]) -> Tensor:
     return (scores * (weights @ nodes.T)) @ arrays["weight"] + arrays["bias"]
 
 
-def _attention(scores: np.ndarray, arrays: Arrays) -> np.ndarray:
-    tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-    return attend(torch.tensor(scores, dtype=torch.float64), tensors).numpy()
+def _linear(scores: Tensor, arrays: Tensors) -> Tensor:
+    return scores @ arrays["weight"].double() + arrays["bias"]
 
 
-def _linear(scores: np.ndarray, arrays: Arrays) -> np.ndarray:
-    return scores @ arrays["weight"] + arrays["bias"]
-
-
-def _forest(scores: np.ndarray, arrays: Arrays) -> np.ndarray:
+def _forest(scores: Tensor, arrays: Tensors) -> Tensor:
     """All trees' nodes are in one list, and a leaf is both of its own children."""
-    scores, rows = scores.astype(np.float32), np.arange(len(scores))[:, None]
-    at = np.tile(arrays["roots"], (len(scores), 1))
-    for _ in range(int(arrays["depth"])):
-        right = scores[rows, arrays["feature"][at]] > arrays["threshold"][at]
-        at = arrays["children"][at, right.astype(np.intp)]
-    shares = sum(arrays["shares"][leaves].astype(np.float64) for leaves in at.T) / at.shape[1]
-    return np.log(shares + _LEAST_SHARE)
+    scores = scores.float().double()  # As scikit-learn rounds them.
+    at = arrays["roots"].expand(len(scores), -1)
+    for _ in range(arrays["depth"]):
+        right = scores.gather(1, arrays["feature"][at]) > arrays["threshold"][at]
+        at = arrays["children"][at, right.long()]
+    parts = (arrays["shares"][some].double().sum(dim=1) for some in at.split(_TREES_AT_ONCE, 1))
+    return (reduce(torch.add, parts) / at.shape[1] + _LEAST_SHARE).log()
 
 
-STACKERS: dict[str, Callable[[np.ndarray, Arrays], np.ndarray]] = {
+STACKERS: dict[str, Callable[[Tensor, Tensors], Tensor]] = {
     "logistic": _linear,
     "svm": _linear,
     "forest": _forest,
-    "attention": _attention,
+    "attention": attend,
 }

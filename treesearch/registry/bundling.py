@@ -10,8 +10,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any
 
 _OWN_PACKAGES = ("treesearch", "trainables", "search_spaces")
+# Stands for the bundle's name, until all its content is known.
+_UNNAMED = "__unnamed_bundle__"
 
 
 def bundle_code(entry: str, folder: Path, packages: Sequence[str] = _OWN_PACKAGES) -> Path:
@@ -20,18 +23,19 @@ def bundle_code(entry: str, folder: Path, packages: Sequence[str] = _OWN_PACKAGE
     A package's `__init__` is copied only if something is imported from it.
     """
     files: dict[str, Path] = {}
+    led: dict[str, _Imports] = {}
     waiting = [entry]
     while waiting:
         if (module := waiting.pop()) not in files and (path := _source_file(module)):
-            files[module] = path
-            waiting += _Imports(module, path, packages, "bundle").needed
+            files[module], led[module] = path, _Imports(module, path, packages, _UNNAMED)
+            waiting += led[module].needed
     sources = {module: path.read_text(encoding="utf-8") for module, path in sorted(files.items())}
     bundle = folder / f"treesearch_model_{hashlib.sha256(repr(sources).encode()).hexdigest()[:12]}"
     for module, path in files.items():
         place = bundle.joinpath(*module.split("."))
         copy = place / path.name if path.stem == "__init__" else place.with_suffix(".py")
         copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_text(_Imports(module, path, packages, bundle.name).source, encoding="utf-8")
+        copy.write_text(led[module].source.replace(_UNNAMED, bundle.name), encoding="utf-8")
     for directory in (bundle, *bundle.glob("**/")):
         (directory / "__init__.py").touch()
     return bundle
@@ -53,6 +57,9 @@ class _Imports(ast.NodeTransformer):
         self._parent = module if path.stem == "__init__" else module.rpartition(".")[0]
         self.needed: list[str] = []
         self.source = ast.unparse(self.visit(ast.parse(path.read_bytes()))) + "\n"
+
+    def visit(self, node: ast.AST) -> Any:
+        return node if isinstance(node, ast.expr) else super().visit(node)  # It holds no import.
 
     def visit_If(self, node: ast.If) -> ast.AST:
         never_run = ast.unparse(node.test).endswith("TYPE_CHECKING") and not node.orelse

@@ -13,7 +13,11 @@ from treesearch.workspace import Workspace
 def model_files(uri: str, workspace: Workspace) -> Iterator[Path]:
     """The folder with a model's facts and weights."""
     with model_source(uri, workspace) as folder:
-        yield folder / "data" / "model" if is_package(folder) else folder
+        yield files_in(folder)
+
+
+def files_in(source: Path) -> Path:
+    return source / "data" / "model" if is_package(source) else source
 
 
 @contextmanager

@@ -30,8 +30,10 @@ saved = np.load(sample)
 clips = np.empty(len(saved["labels"]), object)
 for number in range(len(clips)):
     clips[number] = saved[f"clip{number}"]
+# Its warnings would take a scan of every installed package.
+model = mlflow.pyfunc.load_model(package, suppress_warnings=True)
 # Unchecked, since the search labelled even a clip that is unlike its training clips.
-table = mlflow.pyfunc.load_model(package).predict(clips, params={"check": False})
+table = model.predict(clips, params={"check": False})
 np.savez(answers, labels=table["label"].to_numpy(str), confidence=table["probability"].to_numpy())
 os._exit(0)  # Unloading the libraries takes half a second.
 """

@@ -1,4 +1,6 @@
 import json
+from base64 import b64encode
+from io import BytesIO
 
 import numpy as np
 import pytest
@@ -55,7 +57,29 @@ def test_clips_of_two_lengths_go_through_json_and_come_back_without_nan(served, 
     assert brief["probability"] is None and "too short" in brief["reason"]
 
 
-@pytest.mark.parametrize("given", ["walk", [["a"]], 3, np.ones((1, 9, 1, 4, 3))])
+def packed(array):
+    np.save(file := BytesIO(), array)
+    return b64encode(file.getvalue()).decode()
+
+
+def test_a_npy_file_in_base64_stands_for_a_clip_or_for_all(served, clip):
+    def posted(inputs):
+        body = json.dumps({"inputs": inputs})
+        return json.loads(invocations(body, "application/json", served, None).response)
+
+    clips = [clip, clip[::-1]]
+    expected = posted(np.array(clips).tolist())
+    assert len(expected["predictions"]) == 2
+    assert posted(list(map(packed, clips))) == posted(packed(clips)) == expected
+    assert posted({"a": packed(clips[0]), "b": clips[1].tolist()}) == expected
+
+
+CUT_SHORT, PICKLED = packed(np.ones((9, 5, 3)))[:400], packed(np.array([{}]))
+
+
+@pytest.mark.parametrize(
+    "given", ["walk", "", [CUT_SHORT], [PICKLED], [["a"]], 3, np.ones((1, 9, 1, 4, 3))]
+)
 def test_what_is_no_clip_of_the_model_s_is_a_bad_request(served, given):
     with pytest.raises(MlflowException, match="frames, people, joints, axes") as raised:
         served.predict(given)

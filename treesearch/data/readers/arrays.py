@@ -30,7 +30,8 @@ def load_array(path: Path) -> np.ndarray:
     """A .npy file is mapped into memory, so that a scene costs only its own frames."""
     try:
         if path.suffix.lower() == ".npy":
-            return np.lib.format.open_memmap(path, mode="r")
+            # NumPy would resolve a Path, and a memmap's views cost more than a plain array's.
+            return np.asarray(np.lib.format.open_memmap(str(path), mode="r"))
         with ZipFile(path) as packed, np.load(path) as archive:
             size = sum(member.file_size for member in packed.infolist())
             check_count(size, 8 * limits.VALUES, f"bytes in {path}", "Cut the recording shorter.")
