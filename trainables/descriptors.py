@@ -33,6 +33,8 @@ _NOISE = 0.05
 # Of each series' three descriptors. The last is the best alone.
 _SHARES = (1 / 12, 1 / 12, 1 / 6)
 _BATCH_CLIPS = {"cpu": 32, "cuda": 512}
+# A product with so few columns is several times slower than its transpose.
+_FEW_CLIPS = 4
 
 
 def logarithms_by_eigenvectors(stacks: Sequence[Tensor]) -> list[Tensor]:
@@ -162,8 +164,10 @@ def _constants(own: Arrays) -> Arrays:
     parts = [functional.one_hot(frames * count // _FRAMES) for count in (1, 2, 4)]
     phases = torch.pi * (frames[:, None] + 0.5) / _FRAMES * torch.arange(_TIME_WAVES)
     one, other = torch.triu_indices(size, size)
+    bands = _bands(own["taps"].cpu(), own["dilations"].cpu())
     constants = {
-        "bands": _bands(own["taps"].cpu(), own["dilations"].cpu()),
+        "bands": bands,
+        "turned_bands": bands.mT.contiguous(),
         "windows": functional.normalize(torch.cat(parts, 1).T.float(), p=1),
         "times": torch.linspace(-1, 1, _FRAMES),
         "waves": 2**0.5 * phases.cos(),
@@ -216,7 +220,10 @@ def _convolved(series: Tensor, own: Arrays) -> Tensor:
         mixed = functional.embedding_bag(
             own["mixed"], by_channel, per_sample_weights=own["mix"], mode="sum"
         )
-    return own["bands"] @ mixed.view(len(mixed), _FRAMES, -1)
+    mixed = mixed.view(len(mixed), _FRAMES, -1)
+    if len(series) <= _FEW_CLIPS and "turned_bands" in own:
+        return (mixed.mT.contiguous() @ own["turned_bands"]).mT
+    return own["bands"] @ mixed
 
 
 def _pooled_convolutions(series: Tensor, own: Arrays) -> Tensor:
