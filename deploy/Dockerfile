@@ -1,7 +1,7 @@
 # One image for Ray's head and workers and for the MLflow server. From the repository's root:
 #   docker build --file deploy/Dockerfile --tag treesearch .
 # PyPI's PyTorch brings its CUDA libraries, so a GPU needs only the host's driver.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # KubeRay's health probes call wget, and torch.compile needs a C compiler for Triton.
 RUN apt-get update \
