@@ -21,14 +21,20 @@ def read_json(path: Path) -> Any:
 
 
 def one_spelling(cells: Iterable[str]) -> list[str]:
-    """Make `Walk` and `walk`, or `7`, `07` and `7.0`, one value, spelled as most rows spell it."""
-    composed = (" ".join(unicodedata.normalize("NFC", cell).split()) for cell in cells)
+    """Make `Walk` and `walk.`, or `7`, `07` and `7.0`, one value, spelled as most rows do."""
+    unpadded = (cell.replace("\0", "") for cell in cells)
+    composed = (" ".join(unicodedata.normalize("NFC", cell).split()) for cell in unpadded)
     plain = [re.sub(r"^(\d+)\.0+$", r"\1", cell) for cell in composed]
-    keys = {cell: re.sub(r"^0+(?=\d+$)", "", cell.casefold()) for cell in set(plain)}
+    keys = {cell: _spelling_key(cell) for cell in set(plain)}
     spelling: dict[str, str] = {}
     for cell, _ in Counter(plain).most_common():
         spelling.setdefault(keys[cell], cell)
     return [spelling[keys[cell]] for cell in plain]
+
+
+def _spelling_key(cell: str) -> str:
+    """Without case, full-width letters, a number's leading zeros or a closing full stop."""
+    return re.sub(r"^0+(?=\d+\.?$)|(?<=\w)\.$", "", unicodedata.normalize("NFKC", cell).casefold())
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

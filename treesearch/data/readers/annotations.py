@@ -74,7 +74,9 @@ def _elan_row(cells: list[str]) -> list[str] | None:
 def _elan_tiers(table: "DataFrame") -> "DataFrame":
     """With a column for each tier, a row's label is its one annotation."""
     tiers = [name for name in table.columns if not _ELAN_OWN.match(name)]
-    if not tiers or ((table[tiers] != "").sum(axis=1) > 1).any():
+    if not tiers:
+        raise UserError("no column holds the annotations. Add one called label.")
+    if ((table[tiers] != "").sum(axis=1) > 1).any():
         raise UserError(f"rename the tier with the labels to label. It has {', '.join(tiers)}.")
     return table.drop(columns=tiers).assign(label=table[tiers].agg("".join, axis=1))
 
