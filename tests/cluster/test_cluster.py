@@ -173,14 +173,17 @@ def test_the_search_is_resumed_on_a_new_head(story, laptop, new_cluster):
     story.cluster = new_cluster()
     story.cluster.wait_for(*story.cluster.workers)
     done = laptop.run(*submission(story, laptop))
-    assert done.returncode == 0 and "4/4 fusion" in done.stderr, done.stderr
+    assert done.returncode == 0 and "stage 4 of 4: fusion" in done.stderr, done.stderr
     facts = story.facts = json.loads(done.stdout)
     assert (facts["state"], facts["run_id"]) == ("finished", earlier.run_id)
     assert facts["seconds"] > earlier.seconds and facts["test"]["fused"] > 3 / 12
 
     followed = ended(story.follower)
     assert followed.returncode == 2 and "same command resumes it" in followed.stderr
-    assert "1/4 encoders" in followed.stderr and PASSWORD not in followed.stderr + done.stderr
+    assert (
+        "stage 1 of 4: encoders" in followed.stderr
+        and PASSWORD not in followed.stderr + done.stderr
+    )
 
 
 def test_no_network_was_lost_or_trained_twice_and_the_record_is_complete(story, laptop):

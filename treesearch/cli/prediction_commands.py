@@ -1,5 +1,6 @@
 """The commands that put a model to work on clips."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -34,6 +35,7 @@ CheckOption = Annotated[
 _CLIP_COLUMNS = ("clip", "label", "probability", "summary", "cost", "answer", "path")
 _SEGMENT_COLUMNS = ("clip", "label", "start_frame", "end_frame", "probability", "start", "end")
 _WELL_JUDGED = 0.8
+_TURN_END = re.compile(r" ([01]\.\d\d)( > |$)")
 _FIGURES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -130,8 +132,17 @@ def _show_predictions(_: Console, facts: Facts) -> None:
                 share = f"{1 - own['judged']:.0%}"
                 print(f"{own['clip']}: {share} was passed over. {own['reason']}", file=sys.stderr)
     else:
-        _print_rows(facts["predictions"], _CLIP_COLUMNS)
+        _print_rows(list(map(_with_plain_path, facts["predictions"])), _CLIP_COLUMNS)
     _print_notes(facts)
+
+
+def _with_plain_path(row: Facts) -> Facts:
+    """`a 0.87 > b 0.82`, the form that scripts parse, would read as arithmetic."""
+
+    def in_words(turn: re.Match[str]) -> str:
+        return f" ({float(turn[1]):.0%})" + ("; then " if turn[2] else "")
+
+    return {**row, "path": _TURN_END.sub(in_words, row["path"])} if "path" in row else row
 
 
 def _print_rows(rows: Sequence[Mapping[str, Any]], possible: Sequence[str]) -> None:

@@ -106,15 +106,15 @@ class CohortSearch:
 
     def run(self, context: Context, record: SearchRecord, results: Path) -> None:
         cohort = self._cohort
-        context.progress.stage("1/3 linear nodes")
+        context.progress.stage("stage 1 of 3: linear nodes")
         linear = self._linear_nodes()
         plan = self._ran = record.plan = migrated(record.plan) or self._plan(context, record)
         if plan.voters:
-            context.progress.stage("2/3 networks")
+            context.progress.stage("stage 2 of 3: networks")
         networks = self._networks.train(context, plan)
         nodes, *shuffled = (_in_order(networks | linear, n) for n in range(len(self._endpoints)))
 
-        context.progress.stage("3/3 nodes, scenes and fusion in each fold")
+        context.progress.stage("stage 3 of 3: nodes, scenes and fusion in each fold")
         last = OuterFold(
             number=EXTERNAL,
             cohort=cohort,

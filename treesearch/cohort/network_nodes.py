@@ -139,7 +139,7 @@ class NetworkNodes:
             deadline = context.clock.monotonic_at(began + share * (number // slots + 1))
             member = self._train_one(context, training := trainings[number], deadline)
             if (done := next(finished)) % len(self._train) == 0:
-                context.progress.stage(f"2/3 networks, {done} of {len(trainings)}")
+                context.progress.stage(f"stage 2 of 3: networks, {done} of {len(trainings)}")
             logits = member.trained.scores.logits
             found = side_scores(logits, self._sides[training.node[0]])
             scores = np.zeros((self._windows, found.shape[1]), np.float32)

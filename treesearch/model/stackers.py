@@ -38,7 +38,7 @@ class Stacker:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """(rows, classes) logits."""
-        return self.logits(torch.tensor(scores, dtype=torch.float64)).numpy()
+        return self.logits(torch.from_numpy(np.array(scores, float))).numpy()
 
     def logits(self, scores: Tensor) -> Tensor:
         return STACKERS[self.kind](scores, self._tensors) / self._tensors["temperature"]

@@ -43,7 +43,7 @@ class Selected:
 
 def search_fold(context: FoldContext, plan: TreePlan, title: str) -> Selected:
     """Stages that the plan has done are skipped."""
-    context.progress.stage(f"{title}1/4 encoders", new_fold=True)
+    context.progress.stage(f"{title}stage 1 of 4: encoders", new_fold=True)
     study, encoders = None, []
     if plan.voters:
         if "encoders" not in plan.done:
@@ -63,7 +63,7 @@ def search_fold(context: FoldContext, plan: TreePlan, title: str) -> Selected:
 
     structures = StructureStage(context, team)
     trees, specialists = _trees_and_nodes(context, plan, structures, team, title)
-    context.progress.stage(f"{title}4/4 fusion")
+    context.progress.stage(f"{title}stage 4 of 4: fusion")
     options = [
         best_fusion(context, tree, team, specialists, plan.node_networks)
         for tree in finalists(context, trees)
@@ -129,9 +129,9 @@ def _trees_and_nodes(
         start, done = ends["encoders"] + number * turn, f"nodes {number + 1}"
         if done in plan.done:
             continue
-        context.progress.stage(f"{title}2/4 structures")
+        context.progress.stage(f"{title}stage 2 of 4: structures")
         trees = search_trees(start + thinking)
-        context.progress.stage(f"{title}3/4 nodes")
+        context.progress.stage(f"{title}stage 3 of 4: nodes")
         nodes.search(trees, start + turn)
         plan.done.append(done)
     return search_trees(ends["nodes"]), nodes.specialists()

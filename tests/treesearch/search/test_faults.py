@@ -45,7 +45,7 @@ def networks(workspace):
 def test_a_search_outlives_ctrl_c_sigkill_in_each_stage_and_a_truncated_file(workspace, tmp_path):
     home = with_dataset(workspace, tmp_path)
     arguments, folder = search_arguments("broken", "toy"), SearchFolder(home, "broken")
-    driver = started(home, arguments, "1/4 encoders")
+    driver = started(home, arguments, "stage 1 of 4: encoders")
     driver.send_signal(signal.SIGSTOP)
     assert "running already" in run(home.root, *arguments).stderr
     driver.send_signal(signal.SIGCONT)
@@ -54,12 +54,12 @@ def test_a_search_outlives_ctrl_c_sigkill_in_each_stage_and_a_truncated_file(wor
     record, stored = folder.read(), {}
     assert record.state == "interrupted" and unfinished(folder) == []
 
-    for stage, words in enumerate(["best encoder", "2/4", "3/4", "4/4"], 1):
+    for stage, words in enumerate(["best encoder", "stage 2", "stage 3", "stage 4"], 1):
         driver = started(home, arguments, words)
         driver.kill()
         driver.communicate()
         record, earlier = folder.observe(), record
-        assert (record.state, record.progress[:3]) == ("interrupted", f"{stage}/4")
+        assert (record.state, record.progress[:7]) == ("interrupted", f"stage {stage}")
         assert record.seconds > earlier.seconds and stored.items() <= networks(home).items()
         stored = networks(home)
     catch_up(folder, record)

@@ -27,10 +27,10 @@ def test_progress_shows_the_stage_the_time_left_and_the_best(searched):
     lines = searched.stderr.splitlines()
     assert {line.split(" | ")[0] for line in lines} == {
         "starting",
-        "1/4 encoders",
-        "2/4 structures",
-        "3/4 nodes",
-        "4/4 fusion",
+        "stage 1 of 4: encoders",
+        "stage 2 of 4: structures",
+        "stage 3 of 4: nodes",
+        "stage 4 of 4: fusion",
     }
     assert all(" left" in line for line in lines) and "best tree on validation" in lines[-1]
 
