@@ -41,7 +41,7 @@ def render(
     fold, several = folds[-1], len(folds) > 1
     root, last = Branch.of(fold["nodes"]), slice(len(labels) - fold["clips"]["test"], None)
     branches = {tuple(sorted(branch.members)): branch for branch in root.decisions()}
-    made = nodes_by_decision(folds)
+    made, effects = nodes_by_decision(folds), fold["screening_effects"]
     tested = "the test clips of all folds" if several else "test clips"
     return page(
         "report.html.jinja",
@@ -64,6 +64,6 @@ def render(
         progress=[progress_chart(fold["trials"])] if fold["trials"] else [],
         trials=trial_rows(fold["trials"]),
         screening=trial_rows(fold["screening"]),
-        screening_effects=fold["screening_effects"] and effect_rows(fold["screening_effects"]),
+        screening_effects=any(e["interval"] for e in effects) and effect_rows(effects),
         graphs=[graph_view(g) | {"branch": branches.get(g.classes or ())} for g in graphs],
     )

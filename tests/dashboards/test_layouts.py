@@ -1,8 +1,12 @@
-"""The report of 120 classes in a browser: on a phone, and on paper."""
+"""Reports in a browser: on a phone, and on paper."""
+
+from pathlib import Path
 
 import pytest
 from browser import browser_page, needs_chromium
 from large_result import CLASSES, LAYOUT, large_report
+
+import treesearch
 
 pytestmark = needs_chromium
 
@@ -28,14 +32,27 @@ def page():
         yield page
 
 
-@pytest.mark.parametrize(("media", "width"), [("screen", PHONE), ("print", PAPER)])
-def test_nothing_is_cut_off_or_too_small_to_read(page, media, width):
-    page.emulate_media(media=media)
-    page.set_viewport_size({"width": width, "height": 800})
-    found = page.evaluate(MEASURE)
-    assert found["right"] <= width and found["text"] >= 8 and found["chart"] >= 280
-    kept = page.locator(".meter").last.evaluate("e => getComputedStyle(e).printColorAdjust")
-    assert (kept == "exact") == (media == "print")
+def assert_legible(page):
+    for media, width in (("screen", PHONE), ("print", PAPER)):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        found = page.evaluate(MEASURE)
+        assert found["right"] <= width and found["text"] >= 8 and found["chart"] >= 280, media
+    assert (
+        page.locator(".meter").last.evaluate("e => getComputedStyle(e).printColorAdjust")
+        == "exact"
+    )
+
+
+def test_nothing_of_120_classes_is_cut_off_or_too_small_to_read(page):
+    assert_legible(page)
+
+
+def test_nor_is_anything_of_a_real_search(page, workspace, searched):
+    report = treesearch.report("first", workspace=workspace.root)["report"]
+    other = page.context.browser.new_page()
+    other.goto(Path(report).as_uri())
+    assert_legible(other)
 
 
 def test_every_name_is_whole_and_is_text(page):

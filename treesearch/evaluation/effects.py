@@ -10,7 +10,8 @@ from search_spaces.hyperparameters import Settings
 from search_spaces.spec import Spec
 from treesearch.workspace.tree_result import Effect
 
-_FEWEST_TRIALS = 4
+# With fewer, the slope is one odd trial's, and takes the credit for its other settings.
+_FEWEST_AT_EACH_END = 3
 
 
 def effects(trials: Sequence[tuple[Settings, float]], spec: Spec) -> list[Effect]:
@@ -25,7 +26,7 @@ def effects(trials: Sequence[tuple[Settings, float]], spec: Spec) -> list[Effect
         for change, amounts in _contrasts(spec.setting(name), values):
             used = ~np.isnan(amounts)
             effect = Effect(setting=name, change=change, trials=used.sum())
-            if used.sum() >= _FEWEST_TRIALS and np.ptp(amounts[used]):
+            if min(np.sum(amounts < 0.5), np.sum(amounts >= 0.5)) >= _FEWEST_AT_EACH_END:
                 line = stats.linregress(amounts[used], np.array(losses)[used])
                 reach = line.stderr * stats.t.ppf(0.975, used.sum() - 2)
                 effect.value = float(line.slope)

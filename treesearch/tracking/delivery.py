@@ -81,7 +81,8 @@ class Delivery:
                 tags = dict(event["tags"])
                 if event["run"] == PARENT and DESCRIPTION_TAG in tags:
                     links = search_links(self._record, self._experiment, run_id)
-                    tags[DESCRIPTION_TAG] += f"\n\n{links}"
+                    # The UI folds all but the first lines.
+                    tags[DESCRIPTION_TAG] = f"{links}\n\n{tags[DESCRIPTION_TAG]}"
                 client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
             case "text":
                 client.log_text(run_id, event["text"], event["name"])

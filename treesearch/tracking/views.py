@@ -133,8 +133,9 @@ def _view(key: str, name: str, query: str, columns: Sequence[str], **more: Any) 
         "orderByAsc": True,
         "selectedColumns": shown,
         "columnOrder": shown,
-        # Wide enough for their headings.
-        "columnWidths": {column: 8 * len(column) - 30 for column in shown},
+        # Wide enough for their headings, and for the names of runs, which differ at their ends.
+        "columnWidths": {column: 8 * len(column) - 30 for column in shown}
+        | {_column("tags.mlflow.runName"): 360},
     }
     saved = {"name": name, "createdAt": 0, "state": json.dumps(state | more)}
     return {_VIEW_TAG + key: json.dumps(saved)}

@@ -85,5 +85,5 @@ def test_a_failed_search_gives_its_reason_without_paths_or_ids(folder, error, re
     except Exception:
         tracker.close("failed")
     run = open_client(folder.workspace)[0].get_run(record.run_id)
-    assert run.data.tags["mlflow.note.content"].startswith(f"The search failed: {reason}")
+    assert f"\n\nThe search failed: {reason}" in run.data.tags["mlflow.note.content"]
     assert run.info.status == "FAILED" and "secret" not in str(run.data.tags)

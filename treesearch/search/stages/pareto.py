@@ -94,7 +94,7 @@ def _why_not_sureness(other: Candidate, chosen: Candidate, cost_weight: float) -
     elif rung < _SURENESS.index(chosen.fusion.sureness):
         why = "That changes too many of the answers that all the voters would give"
     else:
-        why = "Asking on changes almost no answer"
+        why = "That costs more, and changes almost no answer"
     return f"The same tree, asking {_asking(other)}. {why}."
 
 
