@@ -16,6 +16,11 @@ spec:
     rayVersion: "2.61.0"
     authOptions:
       mode: token
+    # The search asks for all that maxReplicas allows, and its last stage lets spare workers go.
+    enableInTreeAutoscaling: true
+    autoscalerOptions:
+      version: v2
+      idleTimeoutSeconds: 120
     headGroupSpec:
       rayStartParams:
         num-cpus: "0" # The head runs the driver and no training.
@@ -33,8 +38,8 @@ spec:
                 limits: { memory: 32Gi }
     workerGroupSpecs:
       - groupName: gpu
-        replicas: 2
-        minReplicas: 1
+        replicas: 0
+        minReplicas: 0
         maxReplicas: 8
         rayStartParams: {}
         template:

@@ -84,9 +84,9 @@ class WorkerTrainable(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        if self._must_exit:
+        if self._must_exit or self._order.dismissed:
             # After a fault, a process cannot use its GPU again. Tune replaces a failed actor.
-            raise RuntimeError("This worker makes room for a new one.")
+            raise RuntimeError("This worker makes room.")
         if self._over:
             self._pause = min(1.5 * self._pause, self._order.idle_seconds)
             time.sleep(self._pause)

@@ -57,6 +57,8 @@ class Order:
     """For a user's backbone that the driver trusts: where the driver imported it from."""
     probe: bool = False
     """Only time the job's steps."""
+    dismissed: bool = False
+    """The worker is to exit."""
     suspects: frozenset[str] = frozenset()
     """The devices whose last training ended in a fault of the machine."""
 

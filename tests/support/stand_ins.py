@@ -47,6 +47,9 @@ class InlineWorkers:
     def step_seconds(self, job):
         return 0.01
 
+    def keep_only(self, count):
+        self.kept = count
+
     def close(self):
         pass
 

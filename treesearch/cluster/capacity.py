@@ -27,12 +27,9 @@ def worker_needs(
     wanted: ResourcesSection, cluster: Sequence[Resources], data_bytes: int
 ) -> dict[str, float]:
     """One worker's resources. They are refused if no machine has them."""
-    gpus = wanted.gpus
-    if gpus is None:
-        share = _SMALL_GPU_SHARE if data_bytes < _SMALL_DATA_BYTES else 1.0
-        gpus = share if any(machine.get("GPU") for machine in cluster) else 0
-    needs = {name: amount for name, amount in (("CPU", wanted.cpus), ("GPU", gpus)) if amount}
+    needs = needs_of(wanted, data_bytes, any(machine.get("GPU") for machine in cluster))
     if not worker_count(wanted, needs, cluster):
+        gpus = needs.get("GPU", 0)
         offered = {f"{m.get('CPU', 0):g} CPUs and {m.get('GPU', 0):g} GPUs" for m in cluster}
         raise UserError(
             f"A worker needs {wanted.cpus} CPUs and {gpus:g} GPUs on one machine, but Ray's "
@@ -40,6 +37,13 @@ def worker_needs(
             "resources.gpus, or add a machine."
         )
     return needs
+
+
+def needs_of(wanted: ResourcesSection, data_bytes: int, with_gpus: bool) -> dict[str, float]:
+    """`with_gpus` decides where the user has not."""
+    share = _SMALL_GPU_SHARE if data_bytes < _SMALL_DATA_BYTES else 1.0
+    gpus = share * with_gpus if wanted.gpus is None else wanted.gpus
+    return {name: amount for name, amount in (("CPU", wanted.cpus), ("GPU", gpus)) if amount}
 
 
 def worker_count(wanted: ResourcesSection, needs: Resources, cluster: Sequence[Resources]) -> int:

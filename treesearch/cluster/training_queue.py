@@ -45,6 +45,7 @@ class TrainingQueue:
         """At most `slots()` trials run at once. `resources_awaited()` is whether any trial still
         waits for the cluster to give it its resources."""
         self._slots, self._resources_awaited = slots, resources_awaited
+        self.longest_idle = _LONGEST_IDLE_SECONDS
         self._lock = threading.Lock()
         self._waiting: deque[TrainingRequest] = deque()
         self._trials: dict[str, TrainingRequest] = {}
@@ -52,6 +53,7 @@ class TrainingQueue:
         self._suspects: frozenset[str] = frozenset()
         self._refusal: BaseException | None = None
         self._last_start = 0.0
+        self._has_surplus_actor = False
 
     @property
     def closed(self) -> bool:
@@ -77,6 +79,9 @@ class TrainingQueue:
             self._waiting.clear()
 
     def next_order(self, trial_id: str) -> Order | None:
+        if self._has_surplus_actor:  # Tune would keep it for a later trial, and so its machine.
+            self._has_surplus_actor = False
+            return Order(job=None, seconds=0, idle_seconds=0, dismissed=True)
         slots = self._slots()
         with self._lock:
             if not self._waiting or len(self._trials) + len(self._faulty) >= slots:
@@ -154,9 +159,11 @@ class TrainingQueue:
                 for other in self._trials.values()
                 if now - other.changed > _SILENT_SECONDS
             )
-            spare = len(self._waiting) <= slots - len(self._trials) - len(self._faulty)
+            free = slots - len(self._trials) - len(self._faulty)
+            spare = len(self._waiting) <= free
+        self._has_surplus_actor = free < 0
         if spare and silent:
             # If it has its resources, it is only slow to start, as this one would be once again.
             self._last_start = now
             return not self._resources_awaited()
-        return spare and now - max(request.changed, self._last_start) < _LONGEST_IDLE_SECONDS
+        return spare and now - max(request.changed, self._last_start) < self.longest_idle

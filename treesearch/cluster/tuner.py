@@ -18,6 +18,7 @@ from ray.util import placement_group_table
 from trainables.actor import WorkerTrainable
 from trainables.job import Clips
 from trainables.orders import Files
+from treesearch.cluster.autoscaling import DEMAND
 from treesearch.cluster.training_queue import TrainingQueue, TrainingRequest
 from treesearch.errors import WorkersLostError
 from treesearch.workspace.environment import variables
@@ -90,7 +91,8 @@ class QueueTuner:
 
 
 def _resources_awaited() -> bool:
-    return any(group["state"] == "PENDING" for group in placement_group_table().values())
+    groups = placement_group_table().values()
+    return any(g["state"] == "PENDING" and not g["name"].startswith(DEMAND) for g in groups)
 
 
 class _QueueSearcher(Searcher):

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -17,6 +18,12 @@ from trainables.backbones.custom import BackboneError, source_code
 from trainables.job import Clips, Job
 from trainables.orders import Message
 from trainables.trained import Report, Trained
+from treesearch.cluster.autoscaling import (
+    LONGEST_WITHOUT_MACHINES,
+    NO_MACHINE,
+    Demand,
+    is_autoscaled,
+)
 from treesearch.cluster.capacity import (
     machines,
     may_have_other_machines,
@@ -32,7 +39,6 @@ from treesearch.workspace.record import Ledger
 
 _PROBE_SECONDS = 0.4
 _RECOUNT_SECONDS = 2.0
-_LONGEST_WITHOUT_MACHINES = 900.0
 _SMALLEST_BATCH = 2
 
 
@@ -53,7 +59,11 @@ class Workers:
         store = replace(store, shared=may_have_other_machines())
         self._resources, self._store, self._ledger = resources, store, ledger
         self._count, self._counted, self._last_manned = 0, -math.inf, time.monotonic()
+        self.most_slots, self._useful = 0, sys.maxsize
+        self._demand = Demand(self.needs) if is_autoscaled() else None
         self._tuner = QueueTuner(trainable, clips, store, self.needs, self._capacity, scratch)
+        if self._demand:  # A machine that was let go between two stages would take minutes.
+            self._tuner.queue.longest_idle = math.inf
         self._job_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._in_memory: WeakValueDictionary[str, Trained] = WeakValueDictionary()
         # Workers take seconds to start, which the driver can spend on other things.
@@ -68,11 +78,18 @@ class Workers:
     def _capacity(self) -> int:
         if (now := time.monotonic()) - self._counted > _RECOUNT_SECONDS:
             self._count, self._counted = worker_count(self._resources, self.needs, machines()), now
+            self.most_slots = max(self.most_slots, self._count)
+            if self._demand and not self._tuner.queue.closed:
+                self._demand.signal(max(min(self.most_slots, self._useful) - self._count, 0))
             if self._count:
                 self._last_manned = now
-            elif now - self._last_manned > _LONGEST_WITHOUT_MACHINES:
-                self.stop(UserError("The cluster has had no machine for a worker in 15 minutes."))
-        return max(self._count, 1)
+            elif now - self._last_manned > LONGEST_WITHOUT_MACHINES:
+                self.stop(UserError(NO_MACHINE))
+        return max(min(self._count, self._useful + self._tuner.queue.blocked_slots), 1)
+
+    def keep_only(self, count: int) -> None:
+        """The rest of the search can use no more workers. An autoscaler takes back the others."""
+        self._useful = count
 
     def train(
         self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None = None
@@ -129,6 +146,8 @@ class Workers:
 
     def close(self) -> None:
         self._tuner.close()
+        if self._demand:
+            self._demand.close()
 
     def _run(
         self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None

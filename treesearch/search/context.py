@@ -102,6 +102,7 @@ class FoldContext(Context):
     """For each clip. Those of one subject, recording or copy share a number."""
     ridge: "Future[RidgeFits] | None" = None
     pretrained: "Pretrained | None" = None
+    is_last: bool = False
 
     def labels(self, subset: str) -> np.ndarray:
         return self.clips.labels[self.clips.subsets[subset]]

@@ -14,6 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from search_spaces.studies import open_storage, requeue_running
 from trainables.job import Clips
+from treesearch.cluster.autoscaling import grow
 from treesearch.cluster.checks import check_machines
 from treesearch.cluster.connection import connected_ray
 from treesearch.cluster.network_store import NetworkStore
@@ -34,6 +35,8 @@ from treesearch.workspace.record import SearchRecord
 from treesearch.workspace.search_folder import REPORT, SearchFolder
 
 _OUTAGE_SECONDS = 180.0
+# A plan is made for the machines that are there, so those on their way are worth a wait.
+_GROWTH_SHARE, _LONGEST_GROWTH_SECONDS = 0.05, 600.0
 
 
 class Driver:
@@ -95,7 +98,7 @@ class Driver:
             workers = (
                 cast(Workers, AssumedGpus(gpus, clips.skeleton))
                 if gpus
-                else stack.enter_context(self._started_workers(clips))
+                else stack.enter_context(self._started_workers(clips, dry_run))
             )
             # The keypoints are in Ray's object store now, and one copy is enough.
             self._data_bytes = clips.keypoints.nbytes
@@ -112,10 +115,13 @@ class Driver:
             )
 
     @contextmanager
-    def _started_workers(self, clips: Clips) -> Iterator[Workers]:
+    def _started_workers(self, clips: Clips, dry_run: bool) -> Iterator[Workers]:
         address, ledger = self._workspace.address, self._record.ledger
         with connected_ray(address) as scratch:
             if address:
+                patience = min(_GROWTH_SHARE * self._record.budget, _LONGEST_GROWTH_SECONDS)
+                wanted = self._spec.resources.model_copy(update={"workers": 1} if dry_run else {})
+                grow(wanted, clips.keypoints.nbytes, patience)
                 check_machines(self._store.files, self._store.checkpoints)
             workers = Workers(clips, self._store, ledger, self._spec.resources, scratch)
             with closing(workers):
@@ -127,7 +133,7 @@ class Driver:
 
     def _save(self, progress: str = "") -> None:
         record, used = self._record, self._clock.used
-        record.workers = self._workers.slots if self._workers else record.workers
+        record.workers = self._workers.most_slots if self._workers else record.workers
         record.seconds, record.progress = used, progress
         self._folder.write(record)
         self._saved = time.monotonic()

@@ -159,6 +159,7 @@ class TreeSearch:
                 name=fold.name,
                 subsets=self._subsets[number],
                 ridge=self._ridges.folds[number] if self._ridges else None,
+                is_last=fold is self.selection.protocol.folds[-1],
             )
             for number, fold in enumerate(self.selection.protocol.folds)
         ]

@@ -32,6 +32,8 @@ class Refit:
         members = [part.member for part in choice.parts if part.member]
         on_trunk = [member for member in members if member.job.freeze_statistics]
         free = [member for member in members if not member.job.freeze_statistics]
+        if self.context.is_last:
+            self.context.workers.keep_only(max(len(free), len(on_trunk)))
         left = self.end - self.context.clock.used
         wanted = self._rounds(on_trunk) * max(
             (node.trained.seconds + self._overhead() for node in on_trunk), default=0
