@@ -1,6 +1,7 @@
 """The Ray Tune Trainables. The only module here that imports Ray."""
 
 import math
+import os
 import pickle
 import sys
 import time
@@ -9,18 +10,24 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
 import ray
 import torch
 from ray import tune
+from ray.experimental import internal_kv
+from torch import distributed as dist
 
 from trainables.backbones.custom import trust
 from trainables.job import RUNGS, Clips, Job
-from trainables.orders import Files, Message, Order, StartMissingError, failure_message
+from trainables.orders import Files, Message, Order, Place, StartMissingError, failure_message
+from trainables.peers import ALONE, Peers, ProcessGroup
 from trainables.trained import Trained
 from trainables.training import Training, to_device
 
 CHECKPOINT_SECONDS = 30.0
 _CHECKPOINT_FILE = "training.pt"
+# Long enough for a peer's actor to be started anew.
+_MEETING_SECONDS = 180.0
 
 Settings = TypeVar("Settings", bound=Any)
 
@@ -71,7 +78,7 @@ class WorkerTrainable(tune.Trainable):
         gpus = "".join(f", GPU {number}" for number in ray.get_gpu_ids())
         self._name = f"{ray.util.get_node_ip_address()} (node {node}{gpus})"
         self._keypoints: torch.Tensor | None = None
-        self._must_exit = False
+        self._must_exit, self._peers = False, ALONE
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -81,6 +88,7 @@ class WorkerTrainable(tune.Trainable):
         self._deadline = time.monotonic() + self._order.seconds
         self._training: Training | None = None
         self._over, self._pause = False, 0.005
+        self._leave_peers()
         return True
 
     def step(self) -> dict[str, Any]:
@@ -99,6 +107,7 @@ class WorkerTrainable(tune.Trainable):
             message = failure_message(error)
         if message.finished or message.failure:
             self._over, self._training = True, None
+            self._leave_peers()
             with suppress(RuntimeError):
                 torch.cuda.empty_cache()
         again = message.cause == "machine" and self._name in self._order.suspects
@@ -122,13 +131,34 @@ class WorkerTrainable(tune.Trainable):
         return Message(finished=True, step_seconds=pace, peak_bytes=peak)
 
     def _train(self, job: Job) -> Message:
-        training = self._training = self._training or self._resumed(job)
+        training = self._training = self._training or self._joined(job)
+        if self._peers.rank:
+            training.advance(
+                _next_rung(training), seconds=CHECKPOINT_SECONDS, deadline=self._deadline
+            )
+            return Message(finished=training.progress == 1)
         _advance_to_rung(training, CHECKPOINT_SECONDS, self._deadline)
         if training.progress == 1:
             self._files.hand_in(job.key, training.result())
         else:
             self._files.write_checkpoint(job.key, training.checkpoint())
         return Message(report=training.curve[-1], finished=training.progress == 1)
+
+    def _joined(self, job: Job) -> Training:
+        if not (place := self._order.place):
+            return self._resumed(job)
+        assert self.trial_resources
+        whole_gpu = self.trial_resources.required_resources.get("GPU", 0) >= 1
+        self._peers = _meet(place, nccl=whole_gpu and self._device.type == "cuda")
+        # A file server may show the others an older checkpoint, or none.
+        training = self._new_training(job, None) if place.rank else self._resumed(job)
+        training.restore(self._peers.of_the_first(training.checkpoint()))
+        return training
+
+    def _leave_peers(self) -> None:
+        peers, self._peers = self._peers, ALONE
+        with suppress(RuntimeError):
+            peers.leave()
 
     def _resumed(self, job: Job) -> Training:
         start = self._files.await_network(job.start) if job.start else None
@@ -146,7 +176,53 @@ class WorkerTrainable(tune.Trainable):
         # The clips move here and not in `setup`, whose errors would reach the driver unexplained.
         if self._keypoints is None:
             self._keypoints = to_device(self._clips, self._device)
-        return Training(job, self._clips, self._keypoints, start)
+        return Training(job, self._clips, self._keypoints, start, self._peers)
+
+
+class Meeting(dist.Store):
+    """Where the workers of one training tell each other their addresses: in Ray's own key-value
+    store, which needs no further port, and Ray's token."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._namespace = f"treesearch-{name}"
+
+    def call_off(self) -> None:
+        """Those that still wait for a peer then fail."""
+        self.set("called off", b"yes")
+
+    def clear(self) -> None:
+        internal_kv._internal_kv_del("", del_by_prefix=True, namespace=self._namespace)
+
+    def set(self, key: str, value: str | bytes) -> None:
+        internal_kv._internal_kv_put(key, value, namespace=self._namespace)
+
+    def get(self, key: str) -> bytes:
+        self.wait([key])
+        return bytes(internal_kv._internal_kv_get(key, namespace=self._namespace))
+
+    def check(self, keys: list[str]) -> bool:
+        return all(internal_kv._internal_kv_exists(key, namespace=self._namespace) for key in keys)
+
+    def wait(self, keys: list[str], timeout: object = None) -> None:
+        deadline = time.monotonic() + _MEETING_SECONDS
+        while not self.check(keys):
+            if self.check(["called off"]) or time.monotonic() > deadline:
+                raise RuntimeError("A worker of this training did not come.")
+            time.sleep(0.05)
+
+
+def _meet(place: Place, nccl: bool) -> Peers:
+    # Gloo would listen where the host's name points, which on many machines is loopback.
+    own = ray.util.get_node_ip_address()
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(one.address == own for one in addresses):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
+    meeting = Meeting(place.meeting)
+    # Gloo itself waits for some of the peers where calling the meeting off would not reach it.
+    meeting.set(f"here {place.rank}", b"yes")
+    meeting.wait([f"here {rank}" for rank in range(place.size)])
+    return ProcessGroup(meeting, place.rank, place.size, nccl=nccl)
 
 
 def _claim_device(trainable: tune.Trainable) -> torch.device:
@@ -162,11 +238,15 @@ def _advance_to_rung(
     training: Training, seconds: float = math.inf, deadline: float = math.inf
 ) -> None:
     """Train to the next point of the learning curve, unless `seconds` pass first."""
-    rungs = RUNGS if training.job.validate else RUNGS[-1:]
-    rung = next((rung for rung in rungs if rung > training.progress), 1.0)
+    rung = _next_rung(training)
     training.advance(rung, seconds=seconds, deadline=deadline)
     if training.progress == 1 or (training.progress >= rung and time.monotonic() < deadline):
         training.validate()
+
+
+def _next_rung(training: Training) -> float:
+    rungs = RUNGS if training.job.validate else RUNGS[-1:]
+    return next((rung for rung in rungs if rung > training.progress), 1.0)
 
 
 def _changed(settings: Settings, changes: dict[str, Any]) -> Settings:

@@ -27,6 +27,7 @@ _IMPLIED = {
     "backbone": DEFAULT_BACKBONE,
     "revision": "",
     "mirror": False,
+    "shards": 1,
 }
 
 Groups = tuple[tuple[int, ...], ...]
@@ -63,6 +64,13 @@ class Recipe:
     """Draw every class equally often, however few clips it has."""
     cuts: Cuts = ()
     """Shorten the training exactly as a deadline once did, whatever the time is now."""
+    shards: int = 1
+    """The batches whose gradients a step averages. Up to so many workers can share the training,
+    and but for rounding, the network is the same however many do."""
+
+    @property
+    def batches(self) -> int:
+        return self.steps * self.shards
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -45,6 +45,15 @@ class Files(Protocol):
     def hand_in(self, job_key: str, trained: Trained) -> None: ...
 
 
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A worker's place among those that share a training."""
+
+    meeting: str
+    rank: int
+    size: int
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Order:
     job: Job | None
@@ -59,6 +68,7 @@ class Order:
     """Only time the job's steps."""
     dismissed: bool = False
     """The worker is to exit."""
+    place: Place | None = None
     suspects: frozenset[str] = frozenset()
     """The devices whose last training ended in a fault of the machine."""
 

@@ -20,6 +20,7 @@ class Report:
     progress: float
     steps: int
     seconds: float
+    """Summed over the workers."""
     train_loss: float
     val_log_loss: float | None = None
     val_accuracy: float | None = None

@@ -5,7 +5,7 @@ import math
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -20,6 +20,7 @@ from trainables.job import Clips, Job, digest, group_of
 from trainables.objectives.objective import Objective
 from trainables.optimizer import Optimizer
 from trainables.pacing import Pacing
+from trainables.peers import ALONE, Peers
 from trainables.sampling import balancing_weights, epoch_order, stratified_sample
 from trainables.schedules import rate_factor
 from trainables.scoring import Scores, score
@@ -56,14 +57,28 @@ def _seeded_globally(generator: torch.Generator) -> Iterator[None]:
         shared.set_state(state)
 
 
+@contextmanager
+def _statistics_kept(model: nn.Module) -> Iterator[None]:
+    kept = [buffer.clone() for buffer in model.buffers()]
+    yield
+    for buffer, before in zip(model.buffers(), kept, strict=True):
+        buffer.copy_(before)
+
+
 class Training:
     """A job under way. Every random draw follows from the seed and the step, so a training
     restored from `checkpoint()` ends exactly as an unbroken one."""
 
     def __init__(
-        self, job: Job, clips: Clips, keypoints: Tensor, start: Trained | None = None
+        self,
+        job: Job,
+        clips: Clips,
+        keypoints: Tensor,
+        start: Trained | None = None,
+        peers: Peers = ALONE,
     ) -> None:
-        self.job = job
+        """All `peers` call `advance` alike. The first of them has the result."""
+        self.job, self._peers = job, peers
         self.curve: list[Report] = []
         self._clips = clips
         self._keypoints = keypoints
@@ -100,7 +115,7 @@ class Training:
         for layer in self.network.layers()[: self.network.trunk_length(job.shared_blocks)]:
             layer.requires_grad_(False)
         self._model.to(device)
-        accelerate(self.network, job.recipe.steps * job.recipe.batch_size)
+        accelerate(self.network, job.recipe.batches * job.recipe.batch_size // peers.size)
         self._optimizer = Optimizer(self._model, self.network, job.recipe.weight_decay)
         self._captured: CapturedStep | None = None
 
@@ -118,18 +133,21 @@ class Training:
         """
         pacing, first_step = self._pacing, self._pacing.steps
         began = now = time.monotonic()
+        spent = 0.0
         self._model.train(not self.job.freeze_statistics)
         total = torch.zeros((), device=self._keypoints.device)
         while self.progress < 1 and (
-            pacing.steps == first_step or (self.progress < until and now - began < seconds)
+            pacing.steps == first_step or (self.progress < until and spent < seconds)
         ):
             total += self._step(pacing.midpoint)
             before, now = now, time.monotonic()
-            pacing.count_step(now - before, deadline - now)
+            took, spent, late = self._peers.greatest(now - before, now - began, now - deadline)
+            pacing.count_step(took, -late)
         loss = total.item() / max(pacing.steps - first_step, 1)
         if not math.isfinite(loss):
             raise DivergedError(f"The loss became {loss} within {pacing.steps} steps.")
-        self._seconds += time.monotonic() - began
+        # All wait here for every GPU, since a worker that left could cut off the others' last sum.
+        self._seconds += self._peers.greatest(time.monotonic() - began)[0] * self._peers.size
         self.curve.append(
             Report(
                 progress=self.progress, steps=pacing.steps, seconds=self._seconds, train_loss=loss
@@ -201,10 +219,11 @@ class Training:
 
     def _step(self, progress: float) -> Tensor:
         recipe = self.job.recipe
-        batch = self._next_batch()
-        self._reseed("step", self._pacing.steps)
         rate = recipe.learning_rate * rate_factor(progress)
         numbers = (rate, recipe.warmup.factor(progress), *self._objective.weights(progress))
+        if recipe.shards > 1:
+            return self._sharded_update(numbers)
+        batch = self._begin_batch(self._pacing.steps)
         if not can_capture(self.network):
             with _seeded_globally(self._generator):
                 return self._update(batch, numbers)
@@ -216,19 +235,42 @@ class Training:
 
     def _update(self, batch: Tensor, numbers: Sequence[Number]) -> Tensor:
         rate, edge_factor, *weights = numbers
-        clips, targets = self._keypoints[batch], self._targets[batch]
         self._model.zero_grad()
-        loss = self._objective.loss(clips, targets, weights, self._generator)
+        loss = self._loss(batch, weights)
         loss.backward()
         self._optimizer.step(rate, edge_factor)
         return loss.detach()
 
-    def _next_batch(self) -> Tensor:
+    def _sharded_update(self, numbers: Sequence[Number]) -> Tensor:
+        """Each batch is normalised by itself, and only a step's first one moves the running
+        statistics. So it does not matter which worker takes which."""
+        rate, edge_factor, *weights = numbers
+        peers, shards = self._peers, self.job.recipe.shards
+        self._model.zero_grad()
+        total = torch.zeros((), device=self._keypoints.device)
+        for shard in range(peers.rank, shards, peers.size):
+            batch = self._begin_batch(self._pacing.steps * shards + shard)
+            kept = _statistics_kept(self._model) if shard and not peers.rank else nullcontext()
+            with kept, _seeded_globally(self._generator):
+                loss = self._loss(batch, weights) / shards
+                loss.backward()
+            total += loss.detach()
+        peers.add_up([total, *(p.grad for p in self._model.parameters() if p.grad is not None)])
+        self._optimizer.step(rate, edge_factor)
+        return total
+
+    def _loss(self, batch: Tensor, weights: Sequence[Number]) -> Tensor:
+        clips, targets = self._keypoints[batch], self._targets[batch]
+        return self._objective.loss(clips, targets, weights, self._generator)
+
+    def _begin_batch(self, count: int) -> Tensor:
+        """The clips of the batch that follows `count` others. It seeds the batch's draws."""
         size = min(self.job.recipe.batch_size, len(self._train))
-        epoch, number = divmod(self._pacing.steps, len(self._train) // size)
+        epoch, number = divmod(count, len(self._train) // size)
         if self._order[0] != epoch:
             self._reseed("epoch", epoch)
             self._order = (epoch, epoch_order(self._train, self._weights, self._generator))
+        self._reseed("step", count)
         return self._order[1][number * size : (number + 1) * size]
 
     def _reseed(self, purpose: str, number: int) -> None:

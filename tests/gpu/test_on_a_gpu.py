@@ -1,18 +1,21 @@
 """Training on a CUDA device. Every test skips without one."""
 
 import math
+import socket
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from bodies import SMALL, toy_clips, toy_job
+from torch import distributed as dist
 
 from benchmarks import step
 from trainables.acceleration import compile_blocks
 from trainables.backbones.custom import trust
 from trainables.job import Clips
 from trainables.objectives.ms2l import Ms2l
+from trainables.peers import ProcessGroup
 from trainables.scoring import score
 from trainables.training import Training, to_device
 
@@ -81,6 +84,33 @@ def test_a_restored_training_ends_near_an_unbroken_one():
     first.advance(0.9)
     second.restore(first.checkpoint())
     np.testing.assert_allclose(finish(second).scores.logits, finish(first).scores.logits, atol=0.1)
+
+
+def test_a_shared_training_learns_over_nccl(monkeypatch):
+    """In a group of one, since NCCL wants a GPU for each. Like Ray's, the store is Python's."""
+
+    class Store(dist.Store):
+        def set(self, key, value):
+            kept[key] = value
+
+        def get(self, key):
+            return kept[key]
+
+        def check(self, keys):
+            return all(key in kept for key in keys)
+
+        def wait(self, keys, timeout=None):
+            assert self.check(keys)
+
+    kept = {}
+    for library in ("GLOO", "NCCL"):
+        monkeypatch.setenv(f"{library}_SOCKET_IFNAME", socket.if_indextoname(1))
+    peers = ProcessGroup(Store(), 0, 1, nccl=True)
+    training = Training(
+        toy_job(100, recipe={"shards": 2}), CLIPS, to_device(CLIPS, GPU), None, peers
+    )
+    assert finish(training).curve[-1].val_accuracy > 0.9
+    peers.leave()
 
 
 def test_compiled_blocks_learn():

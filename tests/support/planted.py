@@ -29,7 +29,7 @@ def planted(miss, slots=1, clock=None):
             super().__init__(clips)
             self.slots, self.counting = slots, threading.Lock()
 
-        def train(self, job, deadline, on_report=None):
+        def train(self, job, deadline, on_report=None, among=1):
             steps, missed = job.recipe.steps, miss(job.recipe)
             seconds = steps * STEP_SECONDS * step_cost(job.recipe.ms2l)
             with self.counting:

@@ -24,7 +24,7 @@ class InlineWorkers:
     def __init__(self, clips):
         self.clips, self.jobs, self.store = clips, [], {}
 
-    def train(self, job, deadline, on_report=None):
+    def train(self, job, deadline, on_report=None, among=1):
         if job.key not in self.store:
             self.jobs.append(job)
             keypoints = to_device(self.clips, torch.device("cpu"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trainables.job import Job
-from trainables.orders import Message, Order
+from trainables.orders import Message, Order, Place
 from trainables.trained import Report
 from treesearch.errors import UserError
 
@@ -29,6 +29,8 @@ class TrainingRequest:
     """Called in Tune's thread. Returning False stops the training."""
     probe: bool = False
     backbone_folder: Path | None = None
+    place: Place | None = None
+    """With one, it is not tried again, since its peers would have to be too."""
     attempts: int = 0
     """Since the last checkpoint."""
     busy_seconds: float = 0.0
@@ -94,6 +96,7 @@ class TrainingQueue:
             idle_seconds=0.02 * slots,
             backbone_folder=request.backbone_folder,
             probe=request.probe,
+            place=request.place,
             suspects=self._suspects,
         )
 
@@ -123,7 +126,9 @@ class TrainingQueue:
     def ended(self, trial_id: str) -> None:
         """If its actor has died, the training goes on elsewhere from its last checkpoint."""
         self._faulty.pop(trial_id, None)
-        failure = f"A worker died {_ATTEMPTS} times in a row, probably for lack of memory."
+        shared = (request := self._trials.get(trial_id)) and request.place
+        how = "" if shared else f" {_ATTEMPTS} times in a row, probably for lack of memory"
+        failure = f"A worker died{how}."
         self._retry(trial_id, Message(failure=failure, cause="memory"))
 
     def _note_fault(self, trial_id: str, message: Message) -> None:
@@ -145,7 +150,7 @@ class TrainingQueue:
             request = self._trials.pop(trial_id, None)
             if request is None or request.outcome.done():
                 return
-            if request.attempts < _ATTEMPTS:
+            if request.attempts < _ATTEMPTS and not request.place:
                 self._waiting.appendleft(request)
             else:
                 request.outcome.set_result(giving_up)

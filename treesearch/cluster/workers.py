@@ -1,22 +1,23 @@
 """Trains jobs on the cluster, each distinct one once. Any thread may ask."""
 
 import math
+import secrets
 import statistics
 import sys
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import wait
+from concurrent.futures import as_completed, wait
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from search_spaces.spec import ResourcesSection
-from trainables.actor import WorkerTrainable
+from trainables.actor import Meeting, WorkerTrainable
 from trainables.backbones.custom import BackboneError, source_code
 from trainables.job import Clips, Job
-from trainables.orders import Message
+from trainables.orders import Message, Place
 from trainables.trained import Report, Trained
 from treesearch.cluster.autoscaling import (
     LONGEST_WITHOUT_MACHINES,
@@ -92,21 +93,26 @@ class Workers:
         self._useful = count
 
     def train(
-        self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None = None
+        self,
+        job: Job,
+        deadline: float,
+        on_report: Callable[[Report], bool] | None = None,
+        among: int = 1,
     ) -> Trained | None:
         """The job's network, from the store if it is there. None if `on_report` stopped it.
 
         A training that would pass `deadline`, on `time.monotonic`, takes fewer steps. One that
-        runs out of memory takes twice the steps, on batches of half the size.
+        runs out of memory takes twice the steps, on batches of half the size. A job with shards
+        is spread over its share of the workers, as one `among` so many trainings at once.
         """
         key = job.key
         with self._job_locks[key]:
             if trained := self.stored(key):
                 return trained
-            message = self._run(job, deadline, on_report)
+            message = self._run_spread(job, deadline, on_report, among)
             while message.cause == "memory" and (smaller := _with_half_the_batch(job)):
                 job = smaller
-                message = self._run(job, deadline, on_report)
+                message = self._run_spread(job, deadline, on_report, among)
             if trained := self._store.collect(job.key, expected=message.finished):
                 return self._noted(key, trained, reused=False)
             if message.finished:
@@ -148,6 +154,42 @@ class Workers:
         self._tuner.close()
         if self._demand:
             self._demand.close()
+
+    def _run_spread(
+        self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None, among: int
+    ) -> Message:
+        """After any failure it goes on from its checkpoint on half the workers. One worker alone
+        tells the job's faults from a machine's."""
+        size = job.recipe.shards
+        while (size := min(size, self.slots // among)) > 1:
+            if not (message := self._run_together(job, deadline, on_report, size)).failure:
+                return message
+            cause = message.failure.strip().rpartition("\n")[2]
+            print(f"A training on {size} workers goes on with fewer: {cause}", file=sys.stderr)
+            size //= 2
+        return self._run(job, deadline, on_report)
+
+    def _run_together(
+        self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None, size: int
+    ) -> Message:
+        """The first failure, unless the first worker has come to its end."""
+        meeting = Meeting(name := secrets.token_hex(8))
+        requests = [_request(job, deadline, None if rank else on_report) for rank in range(size)]
+        for rank, request in enumerate(requests):
+            request.place = Place(name, rank, size)
+        self._tuner.queue.submit(*requests)
+        verdict = None
+        for outcome in as_completed([request.outcome for request in requests]):
+            if (message := outcome.result()).failure:
+                meeting.call_off()
+                verdict = verdict or message
+            elif outcome is requests[0].outcome:
+                verdict = message
+                break
+        meeting.clear()
+        self._ledger.busy_seconds += sum(request.busy_seconds for request in requests)
+        assert verdict
+        return verdict
 
     def _run(
         self, job: Job, deadline: float, on_report: Callable[[Report], bool] | None

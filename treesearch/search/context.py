@@ -137,5 +137,6 @@ class Member:
 
     @property
     def step_seconds(self) -> float:
+        """For one batch, on one worker."""
         last = self.trained.curve[-1]
-        return last.seconds / last.steps
+        return last.seconds / (last.steps * self.job.recipe.shards)

@@ -125,11 +125,12 @@ class Replay:
             start = after[str(old.job.start)] if on_trunk else old
             job = replace(old.job, recipe=recipe, start=start.trained.key)
             new = after[old.trained.key] = trained_on(
-                context, job, train, context.subsets.test, math.inf
+                context, job, train, context.subsets.test, math.inf, among=free
             )
             self._refits[new.trained.key] = recipe
 
         members = [part.member for part in choice.parts if part.member]
+        free = sum(not member.job.freeze_statistics for member in members)
         for on_trunk in (False, True):
             context.in_parallel(again, [m for m in members if m.job.freeze_statistics == on_trunk])
         return with_refitted(context, choice, after, train)

@@ -52,6 +52,7 @@ def continued(member: Member, steps: int) -> Job:
         recipe=replace(
             recipe,
             steps=steps,
+            shards=1,
             warmup=IamWarmup(rate_factor=recipe.warmup.rate_factor),
             ms2l=None if recipe.ms2l and recipe.ms2l.fade_share else recipe.ms2l,
             seed=recipe.seed + 2**31,

@@ -10,7 +10,7 @@ from trainables.job import RUNGS
 from trainables.training import CURVE_CLIPS
 from treesearch.errors import UserError
 from treesearch.search.budget import Clock
-from treesearch.search.pace import MS2L_COST, Pace, budget_for
+from treesearch.search.pace import MS2L_COST, Pace, budget_for, speed_up
 from treesearch.workspace.record import TreePlan
 
 FEWEST_STEPS = 16
@@ -90,6 +90,10 @@ def make_plan(
     voters = min(spec.encoders.voters, trials, slots * max(1, int(refit / (2 * testing))))
     refits = voters + (spec.nodes.max_networks or 1 if spec.nodes.kind in OWN_KINDS else 0)
     longest = pace.seconds_for(REFIT_LENGTH * most_steps, math.ceil(refits / slots + 0.5), testing)
+    # The flat ensemble may bring as many encoders again.
+    shards = pace.most_shards(REFIT_LENGTH * most_steps, work.train, slots // (refits + voters))
+    shared = pace.seconds_for(REFIT_LENGTH * most_steps / speed_up(shards), 1, testing)
+    longest = min(longest, shared + REFIT_NODE_SHARE * longest) if shards > 1 else longest
     nodes = _node_share(spec, work, total, slots, pace) * total
     refittable = slots * int(REFIT_NODE_SHARE * refit / testing) if nodes else 0
 

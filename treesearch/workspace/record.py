@@ -84,6 +84,7 @@ class TreePlan(Plan):
     """The splits that have a study."""
     refit_steps: dict[str, dict[str, int]] = {}
     """By refit, then by job."""
+    refit_shards: dict[str, dict[str, int]] = {}
 
 
 class PaperTable(BaseModel):

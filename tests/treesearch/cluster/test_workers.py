@@ -11,11 +11,13 @@ import numpy as np
 import psutil
 import pytest
 import ray
+import torch
 from bodies import SMALL, toy_clips, toy_job
 
 from search_spaces.spec import ResourcesSection
 from trainables.backbones.custom import trust
 from trainables.trained import Trained
+from trainables.training import Training, to_device
 from treesearch.cluster.capacity import machines, worker_count, worker_needs
 from treesearch.cluster.checks import without_unusable_gpus
 from treesearch.cluster.connection import product_environment
@@ -196,6 +198,26 @@ def test_a_fault_of_the_device_costs_only_a_new_worker(workers, tmp_path):
     trained = workers.train(toy_job(3, replace(SMALL, backbone="faulty_net:Net")), math.inf)
     assert (tmp_path / "faulty_net.failed").exists() and trained.curve[-1].steps == 3
     assert workers.slots == 2
+
+
+def test_a_shared_training_equals_a_lone_one_and_outlasts_a_worker(workers, capsys):
+    def kill_a_worker_half_way(report):
+        seen.append(report.progress)
+        if seen == [0.25, 0.5]:
+            next(iter(actors())).kill()
+        return True
+
+    seen, clips = [], toy_clips(count=1200)
+    jobs = [toy_job(steps, recipe={"shards": 2}) for steps in (8, 40)]
+    shared = [workers.train(jobs[0], math.inf)]
+    assert not capsys.readouterr().err
+    shared.append(workers.train(jobs[1], math.inf, kill_a_worker_half_way))
+    assert "A training on 2 workers goes on with fewer" in capsys.readouterr().err
+    assert seen == [0.25, 0.5, 0.75, 1]
+    for job, trained in zip(jobs, shared, strict=True):
+        alone = Training(job, clips, to_device(clips, torch.device("cpu")))
+        alone.advance(1)
+        np.testing.assert_equal(trained.weights, alone.result().weights)
 
 
 def test_a_killed_worker_goes_on_from_its_checkpoint(workers):
