@@ -1,19 +1,23 @@
-"""The share of its time that a search keeps workers busy."""
+"""The share of its time that a search keeps workers busy, and what many trials cost its driver."""
 
 import argparse
 import tempfile
 import time
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import optuna
 
 import treesearch
 from benchmarks.command import real_data, timed
+from search_spaces.hyperparameters import suggest_encoder
+from search_spaces.spec import Spec
 from search_spaces.studies import open_storage
 from trainables.actor import WorkerTrainable
-from trainables.job import RUNGS, Job
+from trainables.job import RUNGS, Job, digest
 from trainables.orders import Message
 from trainables.scoring import Scores
 from trainables.trained import Report, Trained
@@ -28,29 +32,71 @@ from treesearch.search.jobs import plain_job
 from treesearch.search.preparation import Selection
 from treesearch.search.progress import Progress
 from treesearch.search.search_request import SearchRequest
-from treesearch.search.stages.encoders import search_encoders
+from treesearch.search.stages.encoders import encoder_study, search_encoders
 from treesearch.search.taxonomy import Taxonomy
 from treesearch.tracking.tracker import Tracker
+from treesearch.workspace import Workspace
 from treesearch.workspace.record import TreePlan
+from treesearch.workspace.search_folder import REPORT, SearchFolder
+from treesearch.workspace.tree_result import TreeResult
 
-_TRIAL_SECONDS = 10.0
 _NETWORK_BYTES = 2**20
+_DRAWN_SETTINGS = 200
 _DAY = 86400.0
 
 
 def run(arguments: list[str]) -> dict[str, Any]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks utilisation", description=__doc__)
-    parser.add_argument("--only", choices=("search", "stand-ins"))
+    parser.add_argument("--only", choices=("search", "stand-ins", "answers"))
     parser.add_argument("--budget", default="10m", help="of the search on UTD-MHAD")
     parser.add_argument("--workers", type=int, default=32, help="for the stand-ins")
     parser.add_argument("--rounds", type=int, default=12, help="stand-in trials for each worker")
+    parser.add_argument("--trial-seconds", type=float, default=10.0, help="of a stand-in")
+    parser.add_argument("--earlier", type=int, default=0, help="trials before the stand-ins'")
+    parser.add_argument("--trials", type=int, default=20_000, help="for `status` and `report`")
     options, result = parser.parse_args(arguments), {}
     with tempfile.TemporaryDirectory() as scratch:
-        if options.only != "stand-ins":
-            result["search"] = _search(Path(scratch), options.budget)
-        if options.only != "search":
-            result["stand_ins"] = _stand_ins(Path(scratch), options.workers, options.rounds)
+        workspace = Path(scratch)
+        if options.only in (None, "search"):
+            result["search"] = _search(workspace, options.budget)
+        _import_toy(workspace)
+        if options.only in (None, "stand-ins"):
+            result["stand_ins"] = _stand_ins(workspace, options)
+        if options.only in (None, "answers"):
+            result["answers"] = _answers(workspace, options.trials)
     return result
+
+
+def _import_toy(workspace: Path) -> None:
+    (clips_folder := workspace / "clips").mkdir()
+    write_clips(clips_folder, subjects=6, takes=2)
+    manifest, layout = clips_folder / "manifest.csv", clips_folder / "layout.yaml"
+    treesearch.import_dataset("manifest", manifest, name="toy", layout=layout, workspace=workspace)
+
+
+def _answers(workspace: Path, count: int) -> dict[str, Any]:
+    """The commands' seconds on a small search, whose record is given copies of its trials."""
+    small = ("encoders.trials=2", "recipe.max_epochs=2", "nodes.trials=0", "network.size=tiny")
+    changes = [word for change in small for word in ("--set", change)]
+    timed(workspace, "search", "auto", "--data", "toy", "--name", "long", *changes)
+    folder = SearchFolder(Workspace.locate(workspace), "long")
+    record, result = folder.finished()
+    assert isinstance(result, TreeResult)
+    [fold], losses = result.folds, np.random.default_rng(0).random(count).tolist()
+    fold.trials = [
+        fold.trials[number % 2].model_copy(update={"number": number, "log_loss": loss})
+        for number, loss in enumerate(losses)
+    ]
+    record.ledger.keys |= _made_up_keys(count)
+    folder.write(record)
+    (folder.results(result.number) / REPORT).unlink()
+    commands = {"status": "status", "report_drawn_anew": "report", "report": "report"}
+    seconds = {name: timed(workspace, command, "long")[1] for name, command in commands.items()}
+    return {"trials": count} | seconds
+
+
+def _made_up_keys(count: int) -> dict[str, str]:
+    return {key: key for key in map(digest, range(count))}
 
 
 def _search(workspace: Path, budget: str) -> dict[str, Any]:
@@ -62,16 +108,18 @@ def _search(workspace: Path, budget: str) -> dict[str, Any]:
 class Sleeper(WorkerTrainable):
     """Sleeps where a worker would train, and reports, saves and hands in as one does."""
 
+    seconds: float
+
     def _probe(self, job: Job) -> Message:
         return Message(finished=True, step_seconds=1.0)
 
     def _train(self, job: Job) -> Message:
         if getattr(self, "_job", None) is not job:
             self._job, self._curve = job, list[Report]()
-        time.sleep(_TRIAL_SECONDS / len(RUNGS))
+        time.sleep(self.seconds / len(RUNGS))
         share = RUNGS[len(self._curve)]
         # With equal curves, the pruner is asked and stops nothing.
-        seconds = share * _TRIAL_SECONDS
+        seconds = share * self.seconds
         report = Report(progress=share, steps=1, seconds=seconds, train_loss=1, val_log_loss=1)
         self._curve.append(report)
         if share < 1:
@@ -90,14 +138,12 @@ class Sleeper(WorkerTrainable):
         return Message(report=report, finished=True)
 
 
-def _stand_ins(workspace: Path, count: int, rounds: int) -> dict[str, Any]:
+def _stand_ins(workspace: Path, options: argparse.Namespace) -> dict[str, Any]:
     """The real encoder stage, timed once the workers have started. Only sleep counts as busy."""
-    (clips_folder := workspace / "clips").mkdir()
-    write_clips(clips_folder, subjects=6, takes=2)
-    manifest, layout = clips_folder / "manifest.csv", clips_folder / "layout.yaml"
-    treesearch.import_dataset("manifest", manifest, name="toy", layout=layout, workspace=workspace)
-    # A shared pre-training would make trials wait for each other, and last longer than 10 s.
-    changes = [f"encoders.trials={count * rounds}", f"resources.workers={count}", "ms2l.mode=off"]
+    count, trials = options.workers, options.earlier + options.workers * options.rounds
+    sleeper = type("Sleeper", (Sleeper,), {"seconds": options.trial_seconds})
+    # A shared pre-training would make trials wait for each other, and last longer.
+    changes = [f"encoders.trials={trials}", f"resources.workers={count}", "ms2l.mode=off"]
     request = SearchRequest.of("auto", "toy", "stand-ins", "1d", changes, workspace, None)
     spec, folder = request.spec, request.folder
     task, record = request.checked(task_type(spec.task))
@@ -106,7 +152,7 @@ def _stand_ins(workspace: Path, count: int, rounds: int) -> dict[str, Any]:
     store, tracker = NetworkStore(folder.files, folder.checkpoints), Tracker(record, folder)
     with (
         running_ray(cpus=count) as scratch,
-        closing(Workers(clips, store, record.ledger, spec.resources, scratch, Sleeper)) as workers,
+        closing(Workers(clips, store, record.ledger, spec.resources, scratch, sleeper)) as workers,
         Progress(clock, _DAY, lambda _: folder.write(record)) as progress,
     ):
         context = FoldContext(
@@ -125,17 +171,39 @@ def _stand_ins(workspace: Path, count: int, rounds: int) -> dict[str, Any]:
         )
         plan = _endless_plan(next(iter(spec.network.sizes)))
         workers.step_seconds(plain_job(context, spec.network.sizes[plan.size], 1))
-        began = clock.used
+        _add_trials(encoder_study(context, plan), spec, options.earlier)
+        record.ledger.keys = _made_up_keys(options.earlier)
+        began, spent = clock.used, time.process_time()
         # As in a real stage of this length, all but the first few trials come from TPE.
         search_encoders(context, plan)
         seconds = clock.used - began
-    tracker.close("finished")
+        tracker.close("finished")
+        spent, trained = time.process_time() - spent, record.ledger.trained
     return {
         "workers": count,
-        "trials": record.ledger.trained,
+        "trials": trained,
+        "driver_cpu_seconds_a_trial": round(spent / trained, 3),
         "seconds": round(seconds, 1),
-        "busy": round(record.ledger.trained * _TRIAL_SECONDS / (count * seconds), 3),
+        "busy": round(trained * options.trial_seconds / (count * seconds), 3),
     }
+
+
+def _add_trials(study: optuna.Study, spec: Spec, count: int) -> None:
+    """Finished ones with random settings. MLflow and Tune have not seen them."""
+    draws = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for _ in range(_DRAWN_SETTINGS):
+        suggest_encoder(draws.ask(), spec, unlabelled=False)
+    losses = np.random.default_rng(0).random(count).tolist()
+    study.add_trials(
+        optuna.trial.create_trial(
+            value=loss,
+            params=drawn.params,
+            distributions=drawn.distributions,
+            user_attrs={"accuracy": 0.0},
+            intermediate_values={2: 1.0, 3: 1.0},
+        )
+        for loss, drawn in zip(losses, cycle(draws.trials))
+    )
 
 
 def _endless_plan(size: str) -> TreePlan:

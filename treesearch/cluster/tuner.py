@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 from ray.util import placement_group_table
 
@@ -53,7 +55,10 @@ class QueueTuner:
         self._tuner = tune.Tuner(
             tune.with_resources(supplied, resources),
             tune_config=tune.TuneConfig(
-                search_alg=_QueueSearcher(self._name), num_samples=-1, reuse_actors=True
+                search_alg=_QueueSearcher(self._name),
+                scheduler=_ForgetfulScheduler(),
+                num_samples=-1,
+                reuse_actors=True,
             ),
             run_config=tune.RunConfig(
                 name="tune",
@@ -93,6 +98,14 @@ class QueueTuner:
 def _resources_awaited() -> bool:
     groups = placement_group_table().values()
     return any(g["state"] == "PENDING" and not g["name"].startswith(DEMAND) for g in groups)
+
+
+class _ForgetfulScheduler(FIFOScheduler):
+    """Takes finished trials off Tune's list, which Tune looks through at every event."""
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        trials = tune_controller.get_trials()
+        trials[:] = [one for one in trials if not one.is_finished()]
 
 
 class _QueueSearcher(Searcher):

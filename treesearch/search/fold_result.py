@@ -228,7 +228,8 @@ def _training_seconds(*choices: Choice) -> dict[str, float]:
 def _caveats(context: FoldContext, selected: Selected, plan: TreePlan | None) -> list[str]:
     """Where the search did less than it was asked to."""
     asked, study, caveats = context.spec.encoders.trials, selected.encoders, []
-    ran = sum(t.state.name in ("COMPLETE", "PRUNED") for t in study.trials) if study else 0
+    trials = study.get_trials(deepcopy=False) if study else []
+    ran = sum(trial.state.name in ("COMPLETE", "PRUNED") for trial in trials)
     if plan and plan.shortfall:
         caveats.append(f"The ridge model decides alone. {plan.shortfall}")
     elif plan and not selected.team.first_encoder:

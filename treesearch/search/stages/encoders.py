@@ -19,6 +19,7 @@ from search_spaces.hyperparameters import (
     suggest_encoder,
 )
 from search_spaces.loader import changed
+from search_spaces.recent_trials import LATEST, recent_view
 from search_spaces.spec import Spec
 from search_spaces.studies import ask, completed, first_number, has_interrupted, log_loss_of
 from trainables.job import Job
@@ -37,6 +38,7 @@ _LEAST_SHARE_LEFT = 0.6
 _MOST_STARTUP_TRIALS = 10
 _MOST_FAILURES = 5
 _SCREENING_FINALISTS = 3
+_LIVE = (TrialState.RUNNING, TrialState.COMPLETE, TrialState.PRUNED)
 
 
 def search_encoders(context: FoldContext, plan: TreePlan) -> None:
@@ -99,6 +101,9 @@ def _run_trials(
     if screening or spec.encoders.equal_steps:  # Shortened trials would not compare.
         deadline, needed = math.inf, plan.trial_steps * plan.step_seconds
 
+    counted = sum(map(_counts, study.get_trials(deepcopy=False)))
+    study = recent_view(study, context.storage, LATEST + len(first))
+
     def judge(member: Member) -> tuple[float, float]:
         logits = member.trained.scores.logits
         return float(calibrated_losses(logits, labels).mean()), accuracy(logits, labels)
@@ -107,14 +112,10 @@ def _run_trials(
         return float(calibrated_losses(member.trained.scores.logits, labels, spec.metric).mean())
 
     def wants_another() -> bool:
-        trials = study.get_trials(deepcopy=False)
-        live = (TrialState.RUNNING, TrialState.COMPLETE, TrialState.PRUNED)
-        begun = sum(trial.state in live for trial in trials)
-        failures = sum("failure" in trial.user_attrs for trial in trials)
-        if not begun:
-            return failures < _MOST_FAILURES
+        if not study.get_trials(deepcopy=False, states=_LIVE):
+            return counted < _MOST_FAILURES
         in_time = end - context.clock.used >= needed or has_interrupted(study)
-        return in_time and begun + failures < (spec.encoders.trials or math.inf)
+        return in_time and counted < (spec.encoders.trials or math.inf)
 
     def train(trial: optuna.Trial, settings: Settings) -> None:
         # With one seed, short trials differ in nothing but their settings.
@@ -141,12 +142,19 @@ def _run_trials(
             context.progress.best("encoder", best.user_attrs["accuracy"], log_loss_of(best))
 
     def next_trial() -> Callable[[], object] | None:
+        nonlocal counted
         if not wants_another():
             return None
+        counted += 1
         trial = ask(study, first)
         return partial(train, trial, suggest_encoder(trial, spec, unlabelled=bool(guesses)))
 
     context.keep_busy(next_trial)
+
+
+def _counts(trial: optuna.trial.FrozenTrial) -> bool:
+    """One that was interrupted does not, since it is run again."""
+    return trial.state in _LIVE or "failure" in trial.user_attrs
 
 
 def _known_good(context: FoldContext) -> list[Settings]:
