@@ -15,6 +15,7 @@ NAMES = (
     "predict",
     "scale",
     "search",
+    "simulation",
     "step",
     "timeline",
     "utilisation",
