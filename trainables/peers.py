@@ -41,7 +41,7 @@ class ProcessGroup(Peers):
         self.rank, self.size, self._store = rank, size, store
         # Times go by the CPU in any case, so that asking for them does not wait for a GPU.
         self._host: Any = dist.ProcessGroupGloo(store, rank, size, _PATIENCE)
-        self._device = self._host
+        self._device: Any = self._host
         if nccl:  # Its own patience is as long.
             options = dist.ProcessGroupNCCL.Options()
             self._device = dist.ProcessGroupNCCL(store, rank, size, options)

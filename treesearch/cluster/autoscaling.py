@@ -13,7 +13,7 @@ from contextlib import closing
 from typing import Any
 
 from ray.autoscaler.v2.utils import is_autoscaler_v2
-from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+from ray.core.generated import autoscaler_pb2
 from ray.experimental.internal_kv import internal_kv_get_gcs_client
 from ray.util import placement_group, placement_group_table, remove_placement_group
 from ray.util.placement_group import PlacementGroup
@@ -110,4 +110,5 @@ def _is_for(needs: Resources, bundle: Resources) -> bool:
 
 def _status() -> Any:
     """Ray's own reader of this leaves out what the autoscaler has turned down."""
-    return GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status())
+    reply = autoscaler_pb2.GetClusterStatusReply  # type: ignore[attr-defined]
+    return reply.FromString(internal_kv_get_gcs_client().get_cluster_status())
