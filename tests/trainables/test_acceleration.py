@@ -8,9 +8,11 @@ from bodies import SMALL, skeleton, toy_clips, toy_job
 from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from trainables.acceleration import compile_blocks
 from trainables.backbones.catalog import build_network
+from trainables.cuda_graph import CapturedStep
 from trainables.network import SourceBody
 from trainables.objectives import objective
 from trainables.objectives.ms2l import Ms2l
@@ -47,6 +49,35 @@ class Waits(TorchDispatchMode):
         return operation(*args, **kwargs or {})
 
 
+class Launches(TorchDispatchMode):
+    """Lists all that a CUDA graph would freeze: each operation, its shapes and its constants."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        leaves = tree_leaves((args, kwargs))
+        frozen = [getattr(x, "shape", x) for x in leaves if not isinstance(x, torch.Generator)]
+        self.found.append((operation, frozen))
+        return operation(*args, **kwargs or {})
+
+
+class CheckedStep(CapturedStep):
+    """Runs every step from Python, on tensors as a graph does, and keeps what it launched."""
+
+    def __init__(self, step, batch, numbers, generator):
+        self._step, self._numbers, self.launches = step, numbers, []
+        self.first_loss = self.replay(batch, numbers)
+
+    def replay(self, batch, numbers):
+        tensors = [torch.tensor(float(number)) for number in numbers]
+        with Launches() as launches:
+            loss = self._step(batch, tensors)
+        self.launches.append(launches.found)
+        return loss
+
+
 def begin(job):
     clips = toy_clips(2)
     return Training(job, clips, to_device(clips, torch.device("cpu")))
@@ -60,6 +91,20 @@ def test_the_host_waits_only_for_the_loss_at_the_end_of_many_steps(job):
         training.advance(0.1)
     assert training.curve[-1].steps == 6
     assert waits.found == ["_local_scalar_dense"]
+
+
+@pytest.mark.parametrize(
+    "job", [*JOBS.values(), toy_job(60, recipe={"ms2l": Ms2l(fade_share=0.05)})]
+)
+def test_steps_differ_only_in_their_tensors_as_a_cuda_graph_needs(job, monkeypatch):
+    plain, checked = begin(job), begin(job)
+    plain.advance(0.12)
+    monkeypatch.setattr("trainables.training.can_capture", lambda network: True)
+    monkeypatch.setattr("trainables.training.CapturedStep", CheckedStep)
+    checked.advance(0.12)
+    _, captured, *replayed = checked._captured.launches
+    assert replayed and all(launches == captured for launches in replayed)
+    assert checked.curve[-1].train_loss == pytest.approx(plain.curve[-1].train_loss, rel=1e-3)
 
 
 def test_it_learns_in_half_precision(monkeypatch):
