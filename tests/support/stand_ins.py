@@ -55,7 +55,8 @@ class InlineWorkers:
 
 
 def roomy_plan(steps=24, voters=2):
-    ends = dict.fromkeys(("screening", "encoders", "structures", "nodes", "fusion"), 1e6)
+    stages = ("screening", "encoders", "structures", "nodes", "fusion")
+    ends = {stage: 1e6 * number for number, stage in enumerate(stages, 1)}
     return TreePlan(
         size="micro",
         step_seconds=0.01,

@@ -71,4 +71,5 @@ def main() -> None:
             print(json.dumps({"error": message}))
         sys.exit(2)
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # It would report its unswept objects as leaks.
+            gc.freeze()

@@ -261,7 +261,7 @@ class GroupEndpoint(Endpoint):
     ) -> tuple[np.ndarray, np.ndarray]:
         labels = self.labels[people]
         totals = np.bincount(labels, weights)
-        model = LogisticRegression(C=strength, max_iter=500)
+        model = LogisticRegression(alpha=1 / strength, max_iter=500)
         model.fit(features, labels, weights * totals.mean() / totals[labels])
         return model.coef_, model.intercept_
 

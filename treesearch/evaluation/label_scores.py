@@ -21,7 +21,9 @@ def label_scores(
     occurring = list(filter({*truth, *guessed}.__contains__, every))
     # scikit-learn warns of a class that is missing on one side, which `per_class` shows.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        columns = metrics.precision_recall_fscore_support(truth, guessed, labels=occurring)
+        columns = metrics.precision_recall_fscore_support(
+            truth, guessed, labels=occurring, average=None
+        )
         figures = {
             "scored": len(truth),
             "accuracy": float(metrics.accuracy_score(truth, guessed)),
@@ -34,7 +36,9 @@ def label_scores(
                     occurring, *(column.tolist() for column in columns), strict=True
                 )
             },
-            "confusion": metrics.confusion_matrix(truth, guessed, labels=occurring).tolist(),
+            "confusion": metrics.confusion_matrix(
+                truth, guessed, labels=occurring, average=None
+            ).tolist(),
         }
     if len(classes) > _TOP:
         names = sorted(every)

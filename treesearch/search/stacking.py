@@ -61,7 +61,7 @@ class Stacking:
 
 
 def _linear(
-    estimator: Callable[..., Any],
+    estimator: Callable[[float], Any],
     stacking: Stacking,
     scores: np.ndarray,
     labels: np.ndarray,
@@ -70,7 +70,7 @@ def _linear(
     center, spread = scores.mean(axis=0), np.maximum(scores.std(axis=0), LEAST_SPREAD)
     # The penalty grows with the number of scores, of which there may be more than rows.
     strength = min(1.0, 10 / scores.shape[1])
-    model = estimator(C=strength).fit((scores - center) / spread, labels, sample_weight=weights)
+    model = estimator(strength).fit((scores - center) / spread, labels, sample_weight=weights)
     slopes, offsets = model.coef_ / spread, model.intercept_
     if len(model.classes_) == 2:
         slopes, offsets = np.concatenate([-slopes, slopes]) / 2, offsets * [-0.5, 0.5]
@@ -133,8 +133,8 @@ def _attention(
 
 
 FITS: dict[str, Callable[[Stacking, np.ndarray, np.ndarray, np.ndarray], Arrays]] = {
-    "logistic": partial(_linear, LogisticRegression),
-    "svm": partial(_linear, partial(LinearSVC, random_state=0)),
+    "logistic": partial(_linear, lambda strength: LogisticRegression(alpha=1 / strength)),
+    "svm": partial(_linear, lambda strength: LinearSVC(C=strength, random_state=0)),
     "forest": _forest,
     "attention": _attention,
 }

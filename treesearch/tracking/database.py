@@ -133,7 +133,7 @@ def _copy(source: Path, target: Path) -> None:
 @contextmanager
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        with closing(sqlite3.connect(path, _BUSY_SECONDS)) as database:
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database:
             yield database
     except sqlite3.OperationalError as error:
         raise UserError(f"MLflow's database {path} cannot be used: {error}.") from None
