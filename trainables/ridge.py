@@ -100,7 +100,8 @@ class RidgeProblem:
     def _system(self, labels: np.ndarray, classes: int) -> tuple[np.ndarray, Tensor, Tensor]:
         of_rows = np.tile(labels, self._views)
         rows = np.flatnonzero(of_rows >= 0)
-        gram = self._gram[rows][:, rows]
+        places = torch.from_numpy(rows)
+        gram = self._gram[places][:, places]
         gram.diagonal().add_(_PENALTY * self._views)
         return rows, torch.linalg.cholesky(gram), _targets(of_rows[rows], classes)
 

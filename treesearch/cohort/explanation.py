@@ -91,7 +91,7 @@ def exchange_figure(last: OuterFold, name: str) -> BoneFigure:
     skeleton = skeleton_of(layout, 1)
     parent, mirror = parents(skeleton), mirror_order(skeleton)
     bones = windows - windows[:, :, :, parent]
-    changes = bones[np.random.default_rng(0).permutation(len(bones))] - bones
+    changes = bones[np.random.default_rng(0).permutation(len(bones)).tolist()] - bones
     # [joint, bone]: whether the bone, named by its outer joint, lies between it and the centre.
     step = np.eye(len(parent))[parent] * (parent != np.arange(len(parent)))[:, None]
     chains = torch.tensor(np.linalg.inv(np.eye(len(parent)) - step), dtype=torch.float32)

@@ -50,8 +50,9 @@ class Cohort:
         if wanted.outcome:
             name, cells = _outcome_column(dataset, wanted.outcome)
             values = columns.participant_means(participant_of, cells[rows])
-            unmeasured, rows = np.isnan(values).sum(), rows[~np.isnan(values)[participant_of]]
-            participant_of, values = _participants(dataset, rows), values[~np.isnan(values)]
+            missing = np.isnan(values)
+            unmeasured, rows = int(missing.sum()), rows[~missing[participant_of]]
+            participant_of, values = _participants(dataset, rows), values[~missing]
         firsts = rows[np.unique(participant_of, return_index=True)[1]]
         joined = joined_groups(dataset.copies, len(dataset), dataset.subjects, dataset.recordings)
         groups = np.unique(joined[firsts], return_inverse=True)[1]

@@ -62,7 +62,9 @@ class CopyFinder:
         component = _joined(component, links[certain, :2])
         likely = links[~certain, :2]
         alike = _fills_a_class(_joined(component, likely), self._labels)
-        component = _joined(component, likely[~alike[likely[:, 0]]])
+        firsts = likely[:, 0]
+        unsettled = likely[~alike[firsts]]
+        component = _joined(component, unsettled)
         groups: dict[int, list[int]] = {}
         for clip in np.flatnonzero(np.bincount(component)[component] > 1).tolist():
             groups.setdefault(component[clip], []).append(clip)

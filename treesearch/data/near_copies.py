@@ -156,7 +156,8 @@ def _overlap(ours: np.ndarray, theirs: np.ndarray, shift: int) -> tuple[np.ndarr
 
 
 def _copy_difference(ours: np.ndarray, theirs: np.ndarray) -> float | None:
-    seen = ~np.isnan(ours[..., :1] + theirs[..., :1])
+    both = ours[..., :1] + theirs[..., :1]
+    seen = ~np.isnan(both)
     source, target = _centred(ours, seen), _centred(theirs, seen)
     # Least squares against the frame before, since a frame's own jitter would bias the map.
     before, flat, goal = (

@@ -25,7 +25,7 @@ def effects(trials: Sequence[tuple[Settings, float]], spec: Spec) -> list[Effect
         values, losses = zip(*((s[name], loss) for s, loss in trials if name in s), strict=True)
         for change, amounts in _contrasts(spec.setting(name), values):
             used = ~np.isnan(amounts)
-            effect = Effect(setting=name, change=change, trials=used.sum())
+            effect = Effect(setting=name, change=change, trials=int(used.sum()))
             if min(np.sum(amounts < 0.5), np.sum(amounts >= 0.5)) >= _FEWEST_AT_EACH_END:
                 line = stats.linregress(amounts[used], np.array(losses)[used])
                 reach = line.stderr * stats.t.ppf(0.975, used.sum() - 2)

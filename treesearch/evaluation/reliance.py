@@ -100,7 +100,7 @@ def _reliance(decided: np.ndarray, sides: np.ndarray, parts: Sequence[str]) -> R
         return None
     lost = (1 - np.array(occluded) / whole).round(3).tolist()
     return Reliance(
-        clips=counts[seen].sum(),
+        clips=int(counts[seen].sum()),
         parts=dict(zip(parts, lost, strict=False)),
         moments=dict(zip(_MOMENTS, lost[len(parts) :], strict=True)),
     )

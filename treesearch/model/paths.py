@@ -73,7 +73,7 @@ def paths_of(tree: Tree) -> Paths:
 
 def vagueness(sizes: np.ndarray | int, classes: int) -> np.ndarray:
     """0 for an answer of one class, and 1 for an answer of all."""
-    return np.log(sizes) / np.log(classes)
+    return np.asarray(np.log(sizes) / np.log(classes))
 
 
 def can_decide(groups: Sequence[Classes], split: Sequence[Classes]) -> bool:

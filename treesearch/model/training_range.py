@@ -45,7 +45,8 @@ class _Measures:
 
     def tilt(self, heights: np.ndarray) -> np.ndarray:
         """(clips,): degrees from the vertical of the line from the low joints to the high."""
-        line = np.nansum(self.poses * heights[:, None], axis=2)
+        weighted = self.poses * heights[:, None]
+        line = np.nansum(weighted, axis=2)
         degrees = np.degrees(np.arccos((line[..., 1] / np.linalg.norm(line, axis=-1)).clip(-1, 1)))
         return np.fmin.reduce(degrees, axis=1)
 
@@ -90,7 +91,8 @@ class TrainingRange:
 
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             seen = _measure(clips, layout)
-            heights = np.nan_to_num(np.nanmean(seen.poses[..., 1], axis=(0, 1)))
+            heights = seen.poses[..., 1]
+            heights = np.nan_to_num(np.nanmean(heights, axis=(0, 1)))
             bones = np.nanquantile(seen.bones, (0.1, 0.9), axis=(0, 1)).reshape(2, -1)
             shortest, longest = usual(seen.frames)
             tilts = seen.tilt(heights)

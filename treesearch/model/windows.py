@@ -41,7 +41,8 @@ def bone_lengths(clip: np.ndarray, layout: Layout) -> np.ndarray:
     starts, ends = np.array(layout.bones, int).reshape(-1, 2).T
     points = clip[:: len(clip) // 16 + 1, :, :, : layout.dimensions]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nanmedian(np.linalg.norm(points[:, :, starts] - points[:, :, ends], axis=-1), 0)
+        bones = points[:, :, starts] - points[:, :, ends]
+        return np.nanmedian(np.linalg.norm(bones, axis=-1), 0)
 
 
 def kinematics(windows: np.ndarray, skeleton: Skeleton) -> np.ndarray:

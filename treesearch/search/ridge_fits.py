@@ -179,7 +179,7 @@ def _capped(rows: np.ndarray, labels: np.ndarray, most: int) -> np.ndarray:
     """About `most` rows, spread evenly, taken from the commonest classes first."""
     classes = [rows[labels[rows] == label] for label in np.unique(labels[rows])]
     sizes = np.array([len(own) for own in classes])
-    caps = np.arange(1, min(sizes.max(), most) + 1)
+    caps = np.arange(1, min(int(sizes.max()), most) + 1)
     cap = max(2, (np.minimum(sizes, caps[:, None]).sum(axis=1) <= most).sum())
     kept = (own[np.arange(min(cap, len(own))) * len(own) // min(cap, len(own))] for own in classes)
     return np.sort(np.concatenate(list(kept)))

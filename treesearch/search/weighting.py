@@ -58,4 +58,4 @@ def fit_mixtures(voters: Sequence[Voter], val: Validation) -> list[list[float]]:
 def _plain_shares(voters: Sequence[Voter]) -> np.ndarray:
     is_ridge = np.array([voter.key == RIDGE for voter in voters])
     ridge = max(_RIDGE_SHARE, 1 / len(voters)) * is_ridge.any()
-    return np.where(is_ridge, ridge, (1 - ridge) / max((~is_ridge).sum(), 1))
+    return np.where(is_ridge, ridge, (1 - ridge) / max(int((~is_ridge).sum()), 1))

@@ -57,7 +57,8 @@ def choose_people(bodies: np.ndarray, layout: Layout, main: str = "") -> np.ndar
     points = people[..., : layout.dimensions].swapaxes(0, 1)
     if main in ("taller", "shorter"):
         starts, ends = np.array(layout.bones, int).reshape(-1, 2).T
-        points = np.linalg.norm(points[:, :, starts] - points[:, :, ends], axis=-1, keepdims=True)
+        bones = points[:, :, starts] - points[:, :, ends]
+        points = np.linalg.norm(bones, axis=-1, keepdims=True)
     one, other = (np.nanmean(person[..., 0]) for person in points)
     return people if (one < other) == (main in ("left", "shorter")) else people[:, ::-1]
 

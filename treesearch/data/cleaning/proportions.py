@@ -89,7 +89,8 @@ def _losses(bodies: np.ndarray, layout: Layout, aspects: np.ndarray) -> np.ndarr
     limbs = limbs[np.isfinite(limbs[..., 0]).sum(axis=1) >= 3]
     if not len(limbs):
         return np.zeros(len(aspects))
-    lengths = np.hypot(limbs[..., 0] * aspects[:, None, None], limbs[..., 1])
+    across, upward = limbs[..., 0] * aspects[:, None, None], limbs[..., 1]
+    lengths = np.hypot(across, upward)
     logs = np.log(np.maximum(lengths / usual, 1e-6))
     # NaN sorts last, so each pose's scale is a quantile of the limbs that were seen.
     rank = (_FULL_LENGTH * np.isfinite(logs).sum(axis=2, keepdims=True)).astype(int)

@@ -43,7 +43,8 @@ def clean_clip(keypoints: ArrayLike, layout: Layout, main: str = "") -> np.ndarr
         raise UserError("Nobody is in any frame: every joint is zero or missing.")
     people = choose_people(undistorted(bodies, layout), layout, main)
     occupied = np.flatnonzero(presence(people).any(axis=1))
-    return np.ascontiguousarray(people[occupied[0] : occupied[-1] + 1])
+    trimmed = people[occupied[0] : occupied[-1] + 1]
+    return np.ascontiguousarray(trimmed)
 
 
 def frames_first(keypoints: ArrayLike) -> np.ndarray:
