@@ -40,7 +40,7 @@ def _node_rows(records: Sequence[Facts]) -> list[Facts]:
         {
             "title": titles.get(decision),
             "sides": decision,
-            "cells": list(map(_pooled, made[decision], records)),
+            "cells": list(map(_pooled, made[decision], records, strict=True)),
         }
         for decision in order
     ]

@@ -12,7 +12,7 @@ class Confusions:
     """[true, predicted]"""
 
     @classmethod
-    def of(cls, labels: np.ndarray, predicted: np.ndarray, classes: int) -> "Confusions":
+    def of(cls, labels: np.ndarray, predicted: np.ndarray, classes: int) -> Confusions:
         counts = np.bincount(labels * classes + predicted, minlength=classes**2)
         return cls(counts.reshape(classes, classes))
 

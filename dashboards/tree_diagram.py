@@ -18,10 +18,10 @@ class Branch:
     node: Facts | None = None
     """None for a class."""
     number: int = 0
-    children: Sequence["Branch"] = ()
+    children: Sequence[Branch] = ()
 
     @classmethod
-    def of(cls, nodes: Sequence[Facts]) -> "Branch":
+    def of(cls, nodes: Sequence[Facts]) -> Branch:
         """`nodes` begin with the root, and are numbered in their order."""
         below: dict[frozenset[int], Branch] = {}
         for number, node in reversed(list(enumerate(nodes, start=1))):
@@ -45,7 +45,7 @@ class Branch:
         least = max(LEAST_SHARE, _LEAST_OF_FIRST * parts[0][1])
         return found | {"named": [(name, share) for name, share in parts if share >= least]}
 
-    def decisions(self) -> Iterator["Branch"]:
+    def decisions(self) -> Iterator[Branch]:
         if self.node:
             yield self
         for child in self.children:

@@ -1,7 +1,7 @@
 """A setting that is fixed, chosen from a list, or drawn from a range."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import (
     BaseModel,
@@ -16,7 +16,6 @@ from pydantic import (
 if TYPE_CHECKING:
     import optuna
 
-Value = TypeVar("Value")
 FORMS = ("<value>", "<list>", "<range>")
 """What pydantic puts in an error's path for the three forms."""
 
@@ -25,13 +24,13 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Range(Section, Generic[Value]):
+class Range[Value](Section):
     low: Value
     high: Value
     log: bool = False
 
     @model_validator(mode="after")
-    def _check_ends(self) -> "Range[Value]":
+    def _check_ends(self) -> Range[Value]:
         low: Any = self.low
         if low > self.high or (self.log and low <= 0):
             raise ValueError("low must be at most high, and above 0 if log is true")
@@ -63,7 +62,7 @@ def _one_of(forms: Any, form_of: Callable[[object], str]) -> GetPydanticSchema:
     return GetPydanticSchema(lambda _, handler: handler.generate_schema(union))
 
 
-def suggest(trial: "optuna.Trial", name: str, setting: Any) -> Any:
+def suggest(trial: optuna.Trial, name: str, setting: Any) -> Any:
     if isinstance(setting, Range):
         return trial.suggest_float(name, setting.low, setting.high, log=setting.log)
     if isinstance(setting, list):

@@ -47,7 +47,7 @@ class Size(Section):
     batch_size: int = Field(default=16, ge=2, le=4096)
 
     @model_validator(mode="after")
-    def _check_shape(self) -> "Size":
+    def _check_shape(self) -> Size:
         if len(self.strides) != len(self.widths):
             raise ValueError("give one stride for each width")
         if self.kernel % 2 == 0:
@@ -68,7 +68,7 @@ class NetworkSection(Section):
     face_forward: Flags
 
     @model_validator(mode="after")
-    def _check_size(self) -> "NetworkSection":
+    def _check_size(self) -> NetworkSection:
         if self.size not in ("auto", *self.sizes):
             raise ValueError(f"size must be auto or one of {', '.join(self.sizes)}")
         return self
@@ -189,7 +189,7 @@ class Spec(Section):
     resources: ResourcesSection
 
     @model_validator(mode="after")
-    def _check_together(self) -> "Spec":
+    def _check_together(self) -> Spec:
         modes = choices(self.ms2l.mode)
         if self.nodes.kind == "ms2l" and not set(modes) <= {"pretrain", "moving"}:
             raise ValueError("nodes.kind ms2l needs a pre-training: set ms2l.mode to pretrain")

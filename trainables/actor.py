@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 import ray
@@ -28,8 +28,6 @@ CHECKPOINT_SECONDS = 30.0
 _CHECKPOINT_FILE = "training.pt"
 # Long enough for a peer's actor to be started anew.
 _MEETING_SECONDS = 180.0
-
-Settings = TypeVar("Settings", bound=Any)
 
 
 class NodeTrainable(tune.Trainable):
@@ -249,7 +247,7 @@ def _next_rung(training: Training) -> float:
     return next((rung for rung in rungs if rung > training.progress), 1.0)
 
 
-def _changed(settings: Settings, changes: dict[str, Any]) -> Settings:
+def _changed[Settings: Any](settings: Settings, changes: dict[str, Any]) -> Settings:
     """A dataclass with other values, in the dataclasses that it holds too."""
     values = {
         name: _changed(getattr(settings, name), value) if isinstance(value, dict) else value

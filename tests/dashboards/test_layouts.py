@@ -58,7 +58,7 @@ def test_nor_is_anything_of_a_real_search(page, workspace, searched):
 def test_every_name_is_whole_and_is_text(page):
     for part in (".shape .label > :last-child", ".tree .class", ".matrix .name"):
         texts = page.locator(part).all_text_contents()
-        assert len(texts) == 120 and all(map(str.__contains__, texts, CLASSES))
+        assert len(texts) == 120 and all(map(str.__contains__, texts, CLASSES, strict=True))
     assert all(name in page.locator(".node").first.text_content() for name in CLASSES)
     assert page.locator(".heat .columns").first.inner_text().split() == list(LAYOUT.joints)
 

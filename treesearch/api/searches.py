@@ -16,12 +16,13 @@ _MOST_GPUS = 100_000
 
 
 def search(
-    spec: "SpecSource" = "auto",
+    # In quotes, since `inspect.signature` would look for these names.
+    spec: "SpecSource" = "auto",  # noqa: UP037
     *,
     data: str,
     name: str | None = None,
     budget: str | None = None,
-    overrides: "Overrides" = (),
+    overrides: "Overrides" = (),  # noqa: UP037
     address: str | None = None,
     storage: str | None = None,
     tracking_uri: str | None = None,
@@ -51,7 +52,7 @@ def search(
     return Driver(request, task, record, clock).estimate(gpus)
 
 
-def run(request: "SearchRequest", clock: Clock) -> dict[str, Any]:
+def run(request: SearchRequest, clock: Clock) -> dict[str, Any]:
     from treesearch.data.sharing import publish
     from treesearch.search.search_request import carried_on
 

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from treesearch.search.task import Task
 
 
-def task_type(name: str) -> "type[Task]":
+def task_type(name: str) -> type[Task]:
     """Each is imported when it is asked for, since they load PyTorch."""
     if name == "study":
         from treesearch.cohort.cohort_search import CohortSearch

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -33,10 +33,9 @@ StorageOption = Annotated[
 TrackingOption = Annotated[str | None, typer.Option(help="An MLflow server's address.")]
 
 Facts = Mapping[str, Any]
-Result = TypeVar("Result", bound=Facts)
 
 
-def respond(
+def respond[Result: Facts](
     work: Callable[[], Result], show: Callable[[Console, Result], None], as_json: bool
 ) -> None:
     """Do `work` and print its result. What libraries print meanwhile goes to stderr."""

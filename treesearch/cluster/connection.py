@@ -72,7 +72,7 @@ def check_listening(address: str, example: str) -> None:
         parts = urlsplit(address if "://" in address else f"//{address}")
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]
         socket.create_connection((parts.hostname or "", port), _CONNECT_SECONDS).close()
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise UserError(f"--address {address}: give a host and a port, as in {example}.") from None
     except OSError as error:
         raise UserError(f"No Ray cluster answers at {address} ({error}). Is it running?") from None

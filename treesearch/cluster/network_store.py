@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 from zipfile import BadZipFile
 
 from trainables.orders import PASSING_FILE_ERRORS
@@ -16,8 +15,6 @@ FILED = ".filed"
 _PATIENCE_SECONDS = 180.0
 # NFS remembers for up to a minute that a file was missing.
 _LONGEST_HIDDEN_SECONDS = 70.0
-
-Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +89,7 @@ class NetworkStore:
     def _write(self, path: str, data: bytes) -> None:
         self._patiently(lambda: self.files.write(path, data))
 
-    def _patiently(self, act: Callable[[], Outcome]) -> Outcome:
+    def _patiently[Outcome](self, act: Callable[[], Outcome]) -> Outcome:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
             try:

@@ -19,7 +19,7 @@ class Carried:
     sides: Split
 
     @classmethod
-    def of(cls, reference: str, held_out: HeldOut, workspace: Workspace) -> "Carried":
+    def of(cls, reference: str, held_out: HeldOut, workspace: Workspace) -> Carried:
         search, slash, side = reference.partition("/")
         if not slash:
             raise UserError(

@@ -36,11 +36,11 @@ class Judgements:
     log_probabilities: np.ndarray
     predicted: np.ndarray
 
-    def where(self, kept: np.ndarray) -> "Judgements":
+    def where(self, kept: np.ndarray) -> Judgements:
         return Judgements(**{f.name: getattr(self, f.name)[kept] for f in fields(self)})
 
     @classmethod
-    def picked(cls, several: Sequence["Judgements"], numbers: np.ndarray) -> "Judgements":
+    def picked(cls, several: Sequence[Judgements], numbers: np.ndarray) -> Judgements:
         """For each participant, that of `several` which has their number."""
         rows = np.arange(len(numbers))
         stacked = {f.name: np.stack([getattr(j, f.name) for j in several]) for f in fields(cls)}
@@ -174,7 +174,7 @@ class GroupEndpoint(Endpoint):
         return _LOGIT_SLOPE * centered, compute_sample_weight("balanced", self.labels)
 
     def merit(self, scores: np.ndarray) -> float:
-        return float(np.mean(list(map(statistics.auc, scores.T, self.targets.T))))
+        return float(np.mean(list(map(statistics.auc, scores.T, self.targets.T, strict=True))))
 
     def estimate(
         self, scores: np.ndarray, groups: np.ndarray, baseline: np.ndarray | None = None
@@ -281,7 +281,7 @@ class ContinuousEndpoint(Endpoint):
     cut: float
 
     @classmethod
-    def of(cls, name: str, values: np.ndarray, train: np.ndarray) -> "ContinuousEndpoint":
+    def of(cls, name: str, values: np.ndarray, train: np.ndarray) -> ContinuousEndpoint:
         cut = _halving(values[train])
         return cls(
             classes=(f"{name} up to {cut:.4g}", f"{name} above {cut:.4g}"),

@@ -76,7 +76,7 @@ class Findings:
     @cached_property
     def folds(self) -> list[CohortFold]:
         """The last is the choice on all the folds."""
-        return list(map(self._fold, self.assessment.folds, self.assessment.chosen))
+        return list(map(self._fold, self.assessment.folds, self.assessment.chosen, strict=True))
 
     @cached_property
     def nodes(self) -> list[CohortNodeResult]:

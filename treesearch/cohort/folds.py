@@ -62,7 +62,7 @@ class FoldRule:
     """Each clip's fold, where a column sets it."""
 
     @classmethod
-    def of(cls, dataset: Dataset, wanted: str | list[str] | None) -> "FoldRule":
+    def of(cls, dataset: Dataset, wanted: str | list[str] | None) -> FoldRule:
         """Test rows are held out, unless the protocol is cvK, which asks for everyone."""
         offered = [n for n in protocol_names(dataset) if n in dataset.splits or n == _OWN_FOLDS]
         own_folds = [n for n in offered if re.fullmatch(r"fold\d+", n)]

@@ -41,7 +41,7 @@ class Cohort:
     """What a reader of the results should know of who was counted, and how."""
 
     @classmethod
-    def of(cls, dataset: Dataset, spec: Spec) -> "Cohort":
+    def of(cls, dataset: Dataset, spec: Spec) -> Cohort:
         wanted, order = spec.study, _classes(dataset, spec)
         rule = FoldRule.of(dataset, spec.protocol)
         used = np.isin(dataset.labels, order) | bool(wanted.outcome and not spec.classes)

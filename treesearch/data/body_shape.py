@@ -31,7 +31,7 @@ class Shape:
     points: np.ndarray
 
     @classmethod
-    def of(cls, bodies: np.ndarray, dimensions: int) -> "Shape | None":
+    def of(cls, bodies: np.ndarray, dimensions: int) -> Shape | None:
         """Of the body that is seen most. None if too little of it is."""
         points = np.array(bodies[:: len(bodies) // _FRAMES_TO_JUDGE + 1, ..., :dimensions], float)
         # The axes go first, because NumPy reduces slowly over a last axis of three.

@@ -41,7 +41,7 @@ class Clip:
     """`train`, `val` or `test` for each named protocol that uses the clip."""
     columns: Mapping[str, str] = field(default_factory=dict)
 
-    def loaded(self, load: Callable[[], np.ndarray], layout: Layout) -> "Clip | Skipped":
+    def loaded(self, load: Callable[[], np.ndarray], layout: Layout) -> Clip | Skipped:
         """This clip with its keypoints read and cleaned, or the reason why that failed."""
         try:
             main = self.columns.get(MAIN_PERSON, "")

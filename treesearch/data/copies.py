@@ -42,7 +42,7 @@ class CopyFinder:
         self._near = NearCopyFinder(self._files[1], layout)
         self._labels: list[str] = []
 
-    def __enter__(self) -> "CopyFinder":
+    def __enter__(self) -> CopyFinder:
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -10,17 +10,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import islice
-from typing import TypeVar
-
-Job = TypeVar("Job")
-TreeResult = TypeVar("TreeResult")
 
 _SECONDS_ALONE = 1.0
 _SECONDS_PER_BATCH = 0.05
 _MOST_WORKERS = 32
 
 
-def map_in_order(work: Callable[[Job], TreeResult], jobs: Iterable[Job]) -> Iterator[TreeResult]:
+def map_in_order[Job, Outcome](
+    work: Callable[[Job], Outcome], jobs: Iterable[Job]
+) -> Iterator[Outcome]:
     """Like `map`. What is left after a second of work goes to worker processes."""
     remaining = iter(jobs)
     workers = _worker_count()
@@ -35,13 +33,13 @@ def map_in_order(work: Callable[[Job], TreeResult], jobs: Iterable[Job]) -> Iter
             yield from _in_workers(work, remaining, workers, batch_size)
 
 
-def _in_workers(
-    work: Callable[[Job], TreeResult], jobs: Iterator[Job], workers: int, batch_size: int
-) -> Iterator[TreeResult]:
+def _in_workers[Job, Outcome](
+    work: Callable[[Job], Outcome], jobs: Iterator[Job], workers: int, batch_size: int
+) -> Iterator[Outcome]:
     # Forked workers do not import the caller's script again, so it needs no main guard.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(workers, context, initializer=_follow_parent)
-    pending: deque[Future[list[TreeResult]]] = deque()
+    pending: deque[Future[list[Outcome]]] = deque()
     try:
         while batch := list(islice(jobs, batch_size)):
             pending.append(pool.submit(_work_through, work, batch))
@@ -53,7 +51,7 @@ def _in_workers(
         pool.shutdown(cancel_futures=True)
 
 
-def _work_through(work: Callable[[Job], TreeResult], batch: list[Job]) -> list[TreeResult]:
+def _work_through[Job, Outcome](work: Callable[[Job], Outcome], batch: list[Job]) -> list[Outcome]:
     return [work(job) for job in batch]
 
 

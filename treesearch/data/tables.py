@@ -41,7 +41,7 @@ class NoHeader(UserError):
 class Held:
     """A DataFrame, which is read as its file would be."""
 
-    frame: "pandas.DataFrame"
+    frame: pandas.DataFrame
 
     def __str__(self) -> str:
         return "The DataFrame"
@@ -50,7 +50,7 @@ class Held:
 Table = Path | Held
 
 
-def read_table(path: str | Path, required: Sequence[str]) -> "pandas.DataFrame":
+def read_table(path: str | Path, required: Sequence[str]) -> pandas.DataFrame:
     """Read the table whose header has the `required` columns, as strings under lower-case names.
 
     An empty cell is "". The index holds each row's number in the file, for messages.
@@ -64,7 +64,7 @@ def read_table(path: str | Path, required: Sequence[str]) -> "pandas.DataFrame":
     return as_frame(path, *find_table(path, is_header, f"the columns {', '.join(required)}"))
 
 
-def as_frame(path: Table, header: list[str], rows: Iterable[Row]) -> "pandas.DataFrame":
+def as_frame(path: Table, header: list[str], rows: Iterable[Row]) -> pandas.DataFrame:
     """The rows as `read_table` gives them. Accents are composed, as macOS does not do."""
     import pandas
 
@@ -120,7 +120,7 @@ def whole_number(cell: str, what: str) -> int:
     return int(match[1])
 
 
-def _frame_rows(frame: "pandas.DataFrame") -> Iterator[Row]:
+def _frame_rows(frame: pandas.DataFrame) -> Iterator[Row]:
     """Rows are numbered from 0, as pandas does."""
     frame = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)
     for level in range(frame.columns.nlevels):

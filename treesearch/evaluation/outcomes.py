@@ -25,7 +25,7 @@ class Outcomes:
     def correct(self, classifier: str) -> np.ndarray:
         return self.predicted[:, CLASSIFIERS.index(classifier)] == self.labels
 
-    def where(self, kept: np.ndarray) -> "Outcomes":
+    def where(self, kept: np.ndarray) -> Outcomes:
         return Outcomes(**{f.name: getattr(self, f.name)[kept] for f in fields(self)})
 
     def summary(self) -> dict[str, float]:

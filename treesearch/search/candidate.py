@@ -88,7 +88,7 @@ class Choice:
         everyone = [*self.candidate.parts, *self.ensemble.voters, *self.flat.voters]
         return list({voter.key: voter for voter in everyone}.values())
 
-    def with_parts(self, successors: Mapping[str, Voter]) -> "Choice":
+    def with_parts(self, successors: Mapping[str, Voter]) -> Choice:
         """With each part replaced by the one under its key, where there is one."""
 
         def again(voters: Sequence[Voter]) -> list[Voter]:

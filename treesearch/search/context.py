@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import optuna
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from treesearch.search.ridge_fits import Guesses, RidgeFits
     from treesearch.search.transfer import Pretrained
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 _MOST_THREADS = 4096
 
@@ -38,7 +36,7 @@ class Context:
     search_id: str
     spec: Spec
     clips: Clips
-    workers: "Workers"
+    workers: Workers
     storage: optuna.storages.BaseStorage
     tracker: Tracker
     progress: Progress
@@ -82,7 +80,9 @@ class Context:
                 self.workers.close()
                 raise
 
-    def in_parallel(self, work: Callable[[Item], Outcome], items: list[Item]) -> list[Outcome]:
+    def in_parallel[Item, Outcome](
+        self, work: Callable[[Item], Outcome], items: list[Item]
+    ) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
 
         def do(number: int) -> None:
@@ -100,14 +100,14 @@ class FoldContext(Context):
     subsets: Subsets
     groups: np.ndarray
     """For each clip. Those of one subject, recording or copy share a number."""
-    ridge: "Future[RidgeFits] | None" = None
-    pretrained: "Pretrained | None" = None
+    ridge: Future[RidgeFits] | None = None
+    pretrained: Pretrained | None = None
     is_last: bool = False
 
     def labels(self, subset: str) -> np.ndarray:
         return self.clips.labels[self.clips.subsets[subset]]
 
-    def guesses(self, train: str) -> "Guesses | None":
+    def guesses(self, train: str) -> Guesses | None:
         """The subset `train` with the unlabelled clips that the ridge model labels, if any."""
         unlabelled = (self.clips.labels < 0).any()
         return self.ridge.result().guesses.get(train) if self.ridge and unlabelled else None

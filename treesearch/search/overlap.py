@@ -30,7 +30,7 @@ class HeldOut:
     """Those that it only trains on."""
 
     @classmethod
-    def of(cls, dataset: Dataset, folds: Sequence[Fold]) -> "HeldOut":
+    def of(cls, dataset: Dataset, folds: Sequence[Fold]) -> HeldOut:
         rows = np.unique(np.concatenate([part for f in folds for part in (f.val, f.test)]))
         return cls(dataset, rows, np.setdiff1d(np.concatenate([f.train for f in folds]), rows))
 

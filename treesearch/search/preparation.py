@@ -51,7 +51,7 @@ class Selection:
     @classmethod
     def of(
         cls, dataset: Dataset, wanted: str | list[str] | None, classes: list[str] | None = None
-    ) -> "Selection":
+    ) -> Selection:
         """Of a list of protocols, the first that the dataset offers is taken."""
         if isinstance(wanted, list):
             offered = protocol_names(dataset)

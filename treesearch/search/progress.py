@@ -26,7 +26,7 @@ class Progress:
         self._stopped = threading.Event()
         self._ticker = threading.Thread(target=self._tick, daemon=True)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         if self._console.is_terminal:
             self._live.start()
         self._ticker.start()

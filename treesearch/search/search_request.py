@@ -56,7 +56,7 @@ class SearchRequest:
         workspace: Where,
         address: str | None,
         **flags: str | None,
-    ) -> "SearchRequest":
+    ) -> SearchRequest:
         home, settings = Workspace.locate(workspace, address=address), load_spec(spec, overrides)
         if budget is not None:
             settings = settings.model_copy(update={"budget": str(budget)})

@@ -31,7 +31,7 @@ class StartingPoint:
     """For the search's record: hashes of what the spec names, and no path."""
 
     @classmethod
-    def of(cls, spec: Spec, held_out: HeldOut, workspace: Workspace) -> "StartingPoint":
+    def of(cls, spec: Spec, held_out: HeldOut, workspace: Workspace) -> StartingPoint:
         wanted, dataset = spec.network, held_out.dataset
         if wanted.start and wanted.checkpoint:
             raise UserError("network.start and network.checkpoint both give weights. Keep one.")

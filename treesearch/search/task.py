@@ -37,10 +37,10 @@ class Task(Protocol):
     def prepared(self, dry_run: bool = False) -> Clips:
         """Called before Ray starts."""
 
-    def estimate(self, context: "Context", record: SearchRecord) -> dict[str, Any]:
+    def estimate(self, context: Context, record: SearchRecord) -> dict[str, Any]:
         """What the budget would buy on these workers."""
 
-    def run(self, context: "Context", record: SearchRecord, results: Path) -> None: ...
+    def run(self, context: Context, record: SearchRecord, results: Path) -> None: ...
 
     def result(self, record: SearchRecord, results: Path, number: int) -> StoredResult:
         """Called once the workers have stopped."""

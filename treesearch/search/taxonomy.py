@@ -28,7 +28,7 @@ class Taxonomy:
     top: Tree
 
     @classmethod
-    def of(cls, classes: tuple[str, ...], spec: Spec) -> "Taxonomy":
+    def of(cls, classes: tuple[str, ...], spec: Spec) -> Taxonomy:
         attributes = attributes_of(classes, spec)
         return cls(classes, attributes, _fixed_top(spec.structures, classes, attributes))
 

@@ -28,7 +28,7 @@ class Team:
     and the clips' labels. They add to the little that a validation set tells."""
 
     @classmethod
-    def chosen(cls, context: FoldContext, encoders: Sequence[Member], count: int) -> "Team":
+    def chosen(cls, context: FoldContext, encoders: Sequence[Member], count: int) -> Team:
         """The ridge model and the first `count` of `encoders`, if they have learned."""
         val = Validation.of(context)
         networks = [Voter.of_network(member, context.clips.skeleton) for member in encoders]
@@ -43,9 +43,7 @@ class Team:
         return cls.of(context, [first, *later], networks[count:])
 
     @classmethod
-    def of(
-        cls, context: FoldContext, voters: Sequence[Voter], reserves: Sequence[Voter]
-    ) -> "Team":
+    def of(cls, context: FoldContext, voters: Sequence[Voter], reserves: Sequence[Voter]) -> Team:
         val = Validation.of(context)
         nothing = voters[0].logits[:0], val.labels[:0]
         return cls(

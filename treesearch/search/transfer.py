@@ -40,7 +40,7 @@ class Pretrained:
     """Of the nodes of the search's tree."""
 
     @classmethod
-    def from_search(cls, search: str, held_out: HeldOut, workspace: Workspace) -> "Pretrained":
+    def from_search(cls, search: str, held_out: HeldOut, workspace: Workspace) -> Pretrained:
         """Fitted to the layout of `held_out`, which the search must not have trained on."""
         folder = SearchFolder(workspace, search)
         _, result = folder.finished()
@@ -66,7 +66,7 @@ class Pretrained:
         """For the record: it changes if that search is extended."""
         return f"{name} ({self.trained.key[:12]})"
 
-    def for_fine_tuning(self, people: int) -> "Pretrained":
+    def for_fine_tuning(self, people: int) -> Pretrained:
         """Without its classes, and for as many people as the data has."""
         body = self.architecture.source_body
         assert body

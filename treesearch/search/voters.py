@@ -36,7 +36,7 @@ class Voter:
     ridge: Ridge | None = None
 
     @classmethod
-    def of_network(cls, member: Member, skeleton: Skeleton) -> "Voter":
+    def of_network(cls, member: Member, skeleton: Skeleton) -> Voter:
         return cls(
             key=member.trained.key,
             logits=member.trained.scores.logits,
@@ -46,7 +46,7 @@ class Voter:
         )
 
     @classmethod
-    def of_ridge(cls, context: FoldContext, train: str) -> list["Voter"]:
+    def of_ridge(cls, context: FoldContext, train: str) -> list[Voter]:
         """The ridge model that has learned the subset `train`, if the search has one."""
         if not context.ridge:
             return []
@@ -75,7 +75,7 @@ class Validation:
     metric: Metric = "log_loss"
 
     @classmethod
-    def of(cls, context: FoldContext) -> "Validation":
+    def of(cls, context: FoldContext) -> Validation:
         rows = context.clips.subsets[context.subsets.val]
         places = some_of(context.clips.labels[rows])
         some = rows[places]

@@ -41,7 +41,7 @@ _ABOUT_LOSSES = (
 class Run:
     """Every method returns at once, and takes effect in order."""
 
-    def __init__(self, tracker: "Tracker", key: str) -> None:
+    def __init__(self, tracker: Tracker, key: str) -> None:
         self._tracker, self._key = tracker, key
         self.classes = tracker.classes
 

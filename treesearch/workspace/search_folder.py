@@ -37,7 +37,7 @@ class SearchFolder:
         self._logs: dict[str, StoredLog] = {}
 
     @classmethod
-    def at(cls, workspace: Workspace, name: str) -> "SearchFolder":
+    def at(cls, workspace: Workspace, name: str) -> SearchFolder:
         """The search in this very storage, whatever the workspace remembers of its name."""
         return cls(workspace, name, storage=workspace.storage or str(workspace.root))
 

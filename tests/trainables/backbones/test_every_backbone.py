@@ -90,7 +90,7 @@ def test_a_node_starts_as_its_encoder_and_keeps_the_blocks_that_they_share(shape
     node.advance(1.0)
     trunk = node.network.trunk_length(shared)
     layers = zip(node.network.layers(), encoder.network.layers(), strict=True)
-    same = [all(map(torch.equal, a.parameters(), b.parameters())) for a, b in layers]
+    same = [all(map(torch.equal, a.parameters(), b.parameters(), strict=True)) for a, b in layers]
     assert same == [True] * trunk + [False]
 
 

@@ -30,7 +30,7 @@ def rows_of(path):
 
 def predictions(workspace, data, folder):
     dataset = treesearch.open_dataset(data, workspace.root)
-    clips = map(NamedClip, dataset.clips, dataset.iter_keypoints(), dataset.subjects)
+    clips = map(NamedClip, dataset.clips, dataset.iter_keypoints(), dataset.subjects, strict=True)
     return list(CohortModel.load(folder / "model").predict_named(clips))
 
 

@@ -27,7 +27,7 @@ def is_export(header: list[str]) -> bool:
     )
 
 
-def from_export(path: tables.Table, table: "DataFrame") -> "DataFrame":
+def from_export(path: tables.Table, table: DataFrame) -> DataFrame:
     """`table` has its columns under treesearch's names."""
     if kinds := [name for name in _EVENT_KINDS if name in table.columns]:
         table = _boris_events(table, kinds[0])
@@ -71,7 +71,7 @@ def _elan_row(cells: list[str]) -> list[str] | None:
     return None
 
 
-def _elan_tiers(table: "DataFrame") -> "DataFrame":
+def _elan_tiers(table: DataFrame) -> DataFrame:
     """With a column for each tier, a row's label is its one annotation."""
     tiers = [name for name in table.columns if not _ELAN_OWN.match(name)]
     if not tiers:
@@ -81,7 +81,7 @@ def _elan_tiers(table: "DataFrame") -> "DataFrame":
     return table.drop(columns=tiers).assign(label=table[tiers].agg("".join, axis=1))
 
 
-def _boris_events(table: "DataFrame", kind: str) -> "DataFrame":
+def _boris_events(table: DataFrame, kind: str) -> DataFrame:
     table = table.replace({"NA": "", "No focal subject": ""})
     if {"observation id", "path"} <= set(table.columns):
         videos = table.groupby("observation id")["path"].nunique()
@@ -106,7 +106,7 @@ def _boris_events(table: "DataFrame", kind: str) -> "DataFrame":
     return table
 
 
-def _paired(table: "DataFrame", kinds: dict[int, str]) -> "DataFrame":
+def _paired(table: DataFrame, kinds: dict[int, str]) -> DataFrame:
     """Join each START with its STOP."""
     keys = table[table.columns.intersection(["observation id", "path", "subject", "label"])]
     running: dict[tuple[str, ...], int] = {}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,17 +9,15 @@ from treesearch.data.clips import Clip, Skipped
 from treesearch.data.layout import Layout
 from treesearch.data.parallel import map_in_order
 
-Place = TypeVar("Place")
 
-
-def load_each(
+def load_each[Place](
     parse: Callable[[Place], np.ndarray], layout: Layout, jobs: list[tuple[Clip, Place]]
 ) -> Iterator[Clip | Skipped]:
     """Give each clip the keypoints that `parse` finds at its place."""
     return map_in_order(partial(_load, parse, layout), jobs)
 
 
-def _load(
+def _load[Place](
     parse: Callable[[Place], np.ndarray], layout: Layout, job: tuple[Clip, Place]
 ) -> Clip | Skipped:
     clip, place = job

@@ -89,7 +89,7 @@ def read_manifest(
     return replace(source, notes=(*notes, *source.notes))
 
 
-def _find_rows(path: tables.Table, request: Request) -> tuple["DataFrame | None", bool]:
+def _find_rows(path: tables.Table, request: Request) -> tuple[DataFrame | None, bool]:
     """The table, or None if it holds poses, and whether an annotation tool exported it."""
     wanted = ("path", "label") if request.labelled else ("path",)
 
@@ -117,7 +117,7 @@ def _holds_poses(header: list[str]) -> bool:
     return "path" not in map(str.lower, header) and is_pose_header(header, _FEWEST_JOINTS)
 
 
-def _own_scenes(path: tables.Table, request: Request) -> tuple["DataFrame", dict[str, Recording]]:
+def _own_scenes(path: tables.Table, request: Request) -> tuple[DataFrame, dict[str, Recording]]:
     name = path.stem if isinstance(path, Path) else "table"
     scenes, recordings = table_scenes(path, request.layout, name)
     if request.labelled and not any(scene["label"] for scene in scenes):

@@ -77,7 +77,7 @@ def own_names(header: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def with_own_names(table: "DataFrame") -> "DataFrame":
+def with_own_names(table: DataFrame) -> DataFrame:
     names = own_names(table.columns)
     edges = {own.partition("_")[0] for own in names} & _EDGES.keys()
 
@@ -89,7 +89,7 @@ def with_own_names(table: "DataFrame") -> "DataFrame":
     return table.rename(columns={name: own for own, name in names.items() if is_meant(name)})
 
 
-def unused_times(table: "DataFrame") -> list[str]:
+def unused_times(table: DataFrame) -> list[str]:
     """Notes on columns that look like times and cut no scene. An error, if they should have."""
     has = {edge: any(edge + unit in table.columns for unit in _UNITS) for edge in _EDGES}
     if has["start"] and (has["end"] or has["duration"]):
@@ -109,7 +109,7 @@ def unused_times(table: "DataFrame") -> list[str]:
     return notes
 
 
-def find_subjects(table: "DataFrame", may_ask: bool) -> list[str]:
+def find_subjects(table: DataFrame, may_ask: bool) -> list[str]:
     """Fill in `subject` and `GROUP` from the columns that name people, and return notes."""
     notes, doubtful = [], []
     known = "subject" in table.columns and any(table["subject"])
@@ -141,7 +141,7 @@ def find_subjects(table: "DataFrame", may_ask: bool) -> list[str]:
     return notes
 
 
-def _naming(table: "DataFrame", pattern: re.Pattern[str]) -> list[str]:
+def _naming(table: DataFrame, pattern: re.Pattern[str]) -> list[str]:
     return [
         name
         for name in table.columns
@@ -150,6 +150,6 @@ def _naming(table: "DataFrame", pattern: re.Pattern[str]) -> list[str]:
     ]
 
 
-def _follows_label(table: "DataFrame", name: str) -> bool:
+def _follows_label(table: DataFrame, name: str) -> bool:
     """Whether the label tells the column's value, as it tells a diagnosis or a kind of action."""
     return "label" in table.columns and table.groupby("label")[name].nunique().max() == 1

@@ -44,7 +44,7 @@ class Recording:
         skeleton: Layout | None = None,
         axes: tuple[str, ...] | None = None,
         span: Sequence[int] = (),
-    ) -> "Recording":
+    ) -> Recording:
         """Place (detections, joints, axes) by frame number. A frame that is left out is empty.
 
         `span` has more frame numbers that the recording is known to reach.

@@ -32,7 +32,7 @@ class Request:
     """Whether the time between a manifest's scenes is a class too."""
 
     @classmethod
-    def of(cls, source: Any, layout: str | Path | Layout | None, **options: Any) -> "Request":
+    def of(cls, source: Any, layout: str | Path | Layout | None, **options: Any) -> Request:
         """From what a user gave. Paths in a source that is in memory start from here."""
         return cls(
             Path(source if is_path(source) else ""),

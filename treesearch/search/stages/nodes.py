@@ -49,7 +49,7 @@ class Specialist:
     """The mean log-loss, over all validation clips, that it surely saves the voters."""
 
     @classmethod
-    def judged(cls, voter: Voter, team: Team) -> "Specialist":
+    def judged(cls, voter: Voter, team: Team) -> Specialist:
         beneath = group_of(team.val.labels, voter.network.job.groups) >= 0
         losses = [_vote_losses(voter.network, team, weight) for weight in _WEIGHTS]
         units = team.val.units[beneath]
