@@ -4,8 +4,9 @@ A small network's step is hundreds of kernels, each shorter than its launch from
 launches them all at once.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -21,21 +22,33 @@ class CapturedStep:
     So the step must do the same work every time: only its tensors and random draws may change.
     """
 
-    def __init__(
-        self, step: Step, batch: Tensor, numbers: Sequence[float], generator: torch.Generator
-    ) -> None:
+    def __init__(self, step: Step, batch: Tensor, numbers: Sequence[float]) -> None:
         self._batch = batch.clone()
         self._numbers = [torch.full((), float(n), device=batch.device) for n in numbers]
-        stream = _capture_stream(batch.device)
-        stream.wait_stream(torch.cuda.current_stream())
+        self._step: Callable[[], Tensor] = partial(step, self._batch, self._numbers)
+        self._graph, self._finished = torch.cuda.CUDAGraph(), torch.cuda.Event()
+        self._stream = _capture_stream(batch.device)
+        self._stream.wait_stream(torch.cuda.current_stream())
         # This first step also tunes and compiles the kernels, which a capture may not do.
-        with torch.cuda.stream(stream):
-            self.first_loss = step(self._batch, self._numbers)
-        self._graph = torch.cuda.CUDAGraph()
-        self._graph.register_generator_state(generator)
-        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-            self._loss = step(self._batch, self._numbers)
-        self._finished = torch.cuda.Event()
+        with torch.cuda.stream(self._stream):
+            self.first_loss = self._step()
+
+    def capture(self, generator: torch.Generator) -> bool:
+        """Whether it worked. It may lack memory, or meet a kernel that cannot be captured."""
+        try:
+            self._graph.register_generator_state(generator)
+            # `graph` leaves its stream set when a capture fails.
+            with (
+                torch.cuda.stream(self._stream),
+                torch.cuda.graph(self._graph, None, self._stream, "thread_local"),
+            ):
+                self._loss = self._step()
+        except RuntimeError as error:
+            warnings.warn(f"Training goes on without a CUDA graph: {error}", stacklevel=2)
+            return False
+        finally:
+            del self._step  # It holds the training, whose memory would wait for a collection.
+        return True
 
     def takes(self, numbers: Sequence[float]) -> bool:
         """With more or fewer numbers, the step does other work."""

@@ -117,6 +117,7 @@ class Training:
         self._model.to(device)
         accelerate(self.network, job.recipe.batches * job.recipe.batch_size // peers.size)
         self._optimizer = Optimizer(self._model, self.network, job.recipe.weight_decay)
+        self._capturing = can_capture(self.network)
         self._captured: CapturedStep | None = None
 
     @property
@@ -224,14 +225,18 @@ class Training:
         if recipe.shards > 1:
             return self._sharded_update(numbers)
         batch = self._begin_batch(self._pacing.steps)
-        if not can_capture(self.network):
+        if not self._capturing:
             with _seeded_globally(self._generator):
                 return self._update(batch, numbers)
         if self._captured and self._captured.takes(numbers):
             return self._captured.replay(batch, numbers)
         self._captured = None  # Its memory is needed for the next.
-        self._captured = CapturedStep(self._update, batch, numbers, self._generator)
-        return self._captured.first_loss
+        step = CapturedStep(self._update, batch, numbers)
+        if step.capture(self._generator):
+            self._captured = step
+        else:  # A capture that broke off may still hold the generator.
+            self._capturing, self._generator = False, torch.Generator(batch.device)
+        return step.first_loss
 
     def _update(self, batch: Tensor, numbers: Sequence[Number]) -> Tensor:
         rate, edge_factor, *weights = numbers

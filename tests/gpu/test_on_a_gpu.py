@@ -72,6 +72,16 @@ def test_a_cuda_graph_trains_as_python_does(name, monkeypatch):
     np.testing.assert_allclose(captured, losses(), rtol=0.02)
 
 
+def test_a_step_that_cannot_be_captured_still_learns():
+    def wait_for_the_gpu(layer, inputs, outputs):
+        outputs.sum().item()
+
+    training = begin(JOBS["iam"])
+    training.network.head.register_forward_hook(wait_for_the_gpu)
+    with pytest.warns(UserWarning, match="without a CUDA graph"):
+        assert finish(training).curve[-1].val_accuracy > 0.9
+
+
 def test_a_node_learns_on_a_pretrained_trunk():
     start = finish(begin(toy_job(60, groups=(), recipe={"ms2l": Ms2l()})))
     node = finish(begin(toy_job(150, start=start.key, shared_blocks=1), start=start))

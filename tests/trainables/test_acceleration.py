@@ -66,9 +66,12 @@ class Launches(TorchDispatchMode):
 class CheckedStep(CapturedStep):
     """Runs every step from Python, on tensors as a graph does, and keeps what it launched."""
 
-    def __init__(self, step, batch, numbers, generator):
+    def __init__(self, step, batch, numbers):
         self._step, self._numbers, self.launches = step, numbers, []
         self.first_loss = self.replay(batch, numbers)
+
+    def capture(self, generator):
+        return True
 
     def replay(self, batch, numbers):
         tensors = [torch.tensor(float(number)) for number in numbers]
@@ -93,15 +96,28 @@ def test_the_host_waits_only_for_the_loss_at_the_end_of_many_steps(job):
     assert waits.found == ["_local_scalar_dense"]
 
 
+def with_and_without_checks(job, monkeypatch):
+    plain = begin(job)
+    monkeypatch.setattr("trainables.training.can_capture", lambda network: True)
+    monkeypatch.setattr("trainables.training.CapturedStep", CheckedStep)
+    trainings = plain, begin(job)
+    for training in trainings:
+        training.advance(0.12)
+    return trainings
+
+
+def test_a_step_that_cannot_be_captured_goes_on_from_python(monkeypatch):
+    monkeypatch.setattr(CheckedStep, "capture", lambda self, generator: False)
+    plain, fallen_back = with_and_without_checks(JOBS["MS²L"], monkeypatch)
+    assert fallen_back._captured is None
+    assert fallen_back.curve[-1].train_loss == pytest.approx(plain.curve[-1].train_loss, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     "job", [*JOBS.values(), toy_job(60, recipe={"ms2l": Ms2l(fade_share=0.05)})]
 )
 def test_steps_differ_only_in_their_tensors_as_a_cuda_graph_needs(job, monkeypatch):
-    plain, checked = begin(job), begin(job)
-    plain.advance(0.12)
-    monkeypatch.setattr("trainables.training.can_capture", lambda network: True)
-    monkeypatch.setattr("trainables.training.CapturedStep", CheckedStep)
-    checked.advance(0.12)
+    plain, checked = with_and_without_checks(job, monkeypatch)
     _, captured, *replayed = checked._captured.launches
     assert replayed and all(launches == captured for launches in replayed)
     assert checked.curve[-1].train_loss == pytest.approx(plain.curve[-1].train_loss, rel=1e-3)
