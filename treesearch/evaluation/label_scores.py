@@ -36,9 +36,7 @@ def label_scores(
                     occurring, *(column.tolist() for column in columns), strict=True
                 )
             },
-            "confusion": metrics.confusion_matrix(
-                truth, guessed, labels=occurring, average=None
-            ).tolist(),
+            "confusion": metrics.confusion_matrix(truth, guessed, labels=occurring).tolist(),
         }
     if len(classes) > _TOP:
         names = sorted(every)
