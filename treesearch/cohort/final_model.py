@@ -44,4 +44,5 @@ def save_model(last: OuterFold, chosen: ChosenDesign, spec: CohortSection, resul
     shortest = rows[np.argsort(dataset.frames[rows], kind="stable")[:_SAMPLE_CLIPS]]
     found = model.predict([dataset.keypoints(dataset.clips[row]) for row in shortest])
     labels, chances = zip(*((p.label, p.probability) for p in found), strict=True)
-    save_sample(results / "sample.npz", dataset, shortest, np.array(labels), np.array(chances))
+    answers = np.array(labels), np.array(chances)
+    save_sample(results / "sample.npz", dataset, shortest, *answers, model.main_person)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from treesearch.data.cleaning.raw_clips import clean_clip
 from treesearch.data.dataset import Dataset
 from treesearch.errors import UserError
 
@@ -34,18 +35,31 @@ for number in range(len(clips)):
 model = mlflow.pyfunc.load_model(package, suppress_warnings=True)
 # Unchecked, since the search labelled even a clip that is unlike its training clips.
 table = model.predict(clips, params={"check": False})
-np.savez(answers, labels=table["label"].to_numpy(str), confidence=table["probability"].to_numpy())
+labels, confidence = table["label"].to_numpy(str), table["probability"].to_numpy(float)
+np.savez(answers, labels=labels, confidence=confidence)
 os._exit(0)  # Unloading the libraries takes half a second.
 """
 
 
 def save_sample(
-    path: Path, dataset: Dataset, rows: np.ndarray, labels: np.ndarray, confidence: np.ndarray
+    path: Path,
+    dataset: Dataset,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    confidence: np.ndarray,
+    main_person: str,
 ) -> None:
     """Keep some of the dataset's `rows` with the predicted `labels`, which are class names."""
+
+    def is_served_as_stored(clip: np.ndarray) -> bool:
+        """A manifest may have put the people in another order than the model's own cleaning."""
+        return np.array_equal(clean_clip(clip, dataset.layout, main_person), clip, equal_nan=True)
+
     spread = np.arange(0, len(rows), -(-len(rows) // _CLIPS))
     kept = spread[: 1 + int((np.cumsum(dataset.frames[rows[spread]])[1:] <= _MOST_FRAMES).sum())]
-    clips = {f"clip{n}": dataset.keypoints(dataset.clips[row]) for n, row in enumerate(rows[kept])}
+    stored = {place: dataset.keypoints(dataset.clips[rows[place]]) for place in kept}
+    kept = np.array([place for place, clip in stored.items() if is_served_as_stored(clip)], int)
+    clips = {f"clip{number}": stored[place] for number, place in enumerate(kept)}
     np.savez(path, allow_pickle=False, labels=labels[kept], confidence=confidence[kept], **clips)
 
 

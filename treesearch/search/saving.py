@@ -58,14 +58,16 @@ def save_tree(
 ) -> None:
     """With a sample for `promote` to check it against. The arrays are clips of the selection."""
     candidate, dataset = choice.candidate, selection.dataset
-    tree_model(choice, dataset, taxonomy, body).save(results / "model")
+    model = tree_model(choice, dataset, taxonomy, body)
+    model.save(results / "model")
     save_range(dataset, selection.rows[trained_on], results / "model")
     some = some_of(selection.labels[scored])
     routing = candidate.routing(some)
     predicted = candidate.predicted(routing)
     confidence = np.exp(routing.log_probabilities()[np.arange(len(predicted)), predicted])
     names = np.array(taxonomy.classes)[predicted]
-    save_sample(results / "sample.npz", dataset, selection.rows[scored[some]], names, confidence)
+    rows = selection.rows[scored[some]]
+    save_sample(results / "sample.npz", dataset, rows, names, confidence, model.main_person)
 
 
 def save_probabilities(
