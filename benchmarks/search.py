@@ -117,7 +117,7 @@ def _ratios(curves: Curves) -> dict[str, Any]:
 
 
 def _plot(cases: dict[str, Curves], path: Path) -> None:
-    figure = Figure((3 * len(cases), 3), layout="constrained")
+    figure = Figure((max(3 * len(cases), 7), 3), layout="constrained")
     panels = figure.subplots(1, len(cases), squeeze=False, sharex=True)[0]
     for axes, (name, curves) in zip(panels, cases.items(), strict=True):
         for (side, points), marker in zip(curves.items(), "osD^", strict=True):
