@@ -5,15 +5,17 @@ from variants import import_variant
 import treesearch
 from treesearch.data.cleaning.raw_clips import clean_clip
 from treesearch.registry.reproduction import save_sample
+from treesearch.workspace import Workspace
 
 
 @pytest.fixture(scope="module")
-def ordered(workspace, generated, tmp_path_factory):
+def ordered(generated, tmp_path_factory):
     """Its manifest puts the left person first, whoever moves most."""
 
     def keep(row, number):
         return number % 3 == 0 and row | {"main_person": "left"}
 
+    workspace = Workspace.locate(tmp_path_factory.mktemp("workspace"))
     import_variant(workspace, generated, tmp_path_factory.mktemp("ordered"), "ordered", keep)
     return treesearch.open_dataset("ordered", workspace.root)
 
