@@ -26,6 +26,7 @@ from treesearch.data.dataset import open_dataset
 from treesearch.search.preparation import Selection
 
 _OURS, _STGCN, _TUNE, _AEON = "treesearch", "ST-GCN++", "Tune + ASHA", "MultiRocket-Hydra"
+_SIDES = (_OURS, _STGCN, _TUNE, _AEON)
 _CASES = ("utd-mhad", "nw-ucla-published", "ui-prmd", "penn-action")
 
 Point = dict[str, float]
@@ -39,10 +40,14 @@ def run(arguments: list[str]) -> dict[str, Any]:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--budgets", nargs="+", type=int, default=[30, 60, 180], help="Seconds.")
     parser.add_argument("--peer-budget", type=int, default=1200, help="Of each network peer.")
+    parser.add_argument("--peer-seeds", type=int, help="Fewer seeds for the network peers.")
+    parser.add_argument("--sides", nargs="+", choices=_SIDES, default=_SIDES)
     parser.add_argument("--keep", type=Path, help="Keep each run's result here, and reuse it.")
     parser.add_argument("--plot", type=Path, help="A PNG file.")
     options = parser.parse_args(arguments)
     curves = {name: _curves(name, options) for name in options.cases}
+    if set(options.sides) != set(_SIDES):
+        return curves
     if options.plot:
         _plot(curves, options.plot)
     return {name: own | _ratios(own) for name, own in curves.items()}
@@ -63,8 +68,8 @@ def _curves(name: str, options: argparse.Namespace) -> Curves:
             return round((1 - found["test"]["fused"]) * found["test_clips"])
 
         def point(side: str, budget: int, errors: Callable[[int, int], float]) -> Point:
-            runs = []
-            for seed in range(options.seeds):
+            runs, fewer = [], options.peer_seeds if side in (_STGCN, _TUNE) else None
+            for seed in range(fewer or options.seeds):
                 kept = (options.keep or workspace) / f"{name} {side} {budget} {cores} {seed}.json"
                 if not kept.exists():
                     start, count = time.perf_counter(), errors(budget, seed)
@@ -75,11 +80,16 @@ def _curves(name: str, options: argparse.Namespace) -> Curves:
 
         peer, time_given = partial(run_module, variables=ALLOCATOR_VARIABLES), options.peer_budget
         stock = partial(peer, OWN_PYTHON, "stock", workspace, data, protocol)
+        sides: dict[str, tuple[list[int], Callable[[int, int], float]]] = {
+            _OURS: (sorted(options.budgets), ours),
+            _STGCN: ([time_given], partial(peer, PEERS_PYTHON, "stgcn_plus", arrays)),
+            _TUNE: ([time_given], stock),
+            _AEON: ([0], partial(peer, PEERS_PYTHON, "rocket", arrays)),
+        }
         return {
-            _OURS: [point(_OURS, budget, ours) for budget in sorted(options.budgets)],
-            _STGCN: [point(_STGCN, time_given, partial(peer, PEERS_PYTHON, "stgcn_plus", arrays))],
-            _TUNE: [point(_TUNE, time_given, stock)],
-            _AEON: [point(_AEON, 0, partial(peer, PEERS_PYTHON, "rocket", arrays))],
+            side: [point(side, budget, errors) for budget in budgets]
+            for side, (budgets, errors) in sides.items()
+            if side in options.sides
         }
 
 
