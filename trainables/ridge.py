@@ -101,7 +101,7 @@ class RidgeProblem:
         of_rows = np.tile(labels, self._views)
         rows = np.flatnonzero(of_rows >= 0)
         places = torch.from_numpy(rows)
-        gram = self._gram[places][:, places]
+        gram = self._gram.index_select(0, places).index_select(1, places)
         gram.diagonal().add_(_PENALTY * self._views)
         return rows, torch.linalg.cholesky(gram), _targets(of_rows[rows], classes)
 

@@ -22,6 +22,7 @@ class InlineWorkers:
     slots = 1
 
     def __init__(self, clips):
+        self.needs = {"CPU": 1}
         self.clips, self.jobs, self.store = clips, [], {}
 
     def train(self, job, deadline, on_report=None, among=1):

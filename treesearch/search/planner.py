@@ -33,6 +33,8 @@ _SCREENING_LENGTH, _FEWEST_SCREENING_TRIALS = 0.125, 4
 _SHORT_TRIAL_EPOCHS = 14
 # A larger network is worth its slower steps only if a trial still trains it this long.
 _LARGER_SIZE_EPOCHS = 36
+# An operation of a larger network takes at least this share of a smaller one's time.
+_LEAST_TIME_BY_WORK = 0.5
 # Effects need many trials more than long ones.
 _EQUAL_STEPS_ROUNDS = 3
 # A fold that needs so little is better run late than refused because the machine was busy.
@@ -58,8 +60,12 @@ def make_plan(
     shares: float,
     slots: int,
     step_seconds: Callable[[str], float],
+    clip_work: Callable[[str], int] | None = None,
 ) -> TreePlan:
-    """Plan one of `shares` of the time until `end`. `step_seconds` times a size on the workers."""
+    """Plan one of `shares` of the time until `end`. `step_seconds` times a size on the workers.
+
+    `clip_work` counts a size's operations, for workers whose time follows those, as a CPU's does.
+    """
 
     def seconds() -> float:
         return max(end - clock.used, 0.1) / shares
@@ -67,7 +73,7 @@ def make_plan(
     def pace_of(size: str) -> Pace:
         return Pace(step_seconds(size), spec.network.sizes[size].batch_size)
 
-    size, rounds = _size_and_rounds(spec, work, seconds, slots, pace_of)
+    size, rounds = _size_and_rounds(spec, work, seconds, slots, pace_of, clip_work)
     pace = pace_of(size)
     total, epoch_steps = seconds(), pace.epoch_steps(work.train)
     most_steps = spec.recipe.max_epochs * epoch_steps
@@ -170,6 +176,7 @@ def _size_and_rounds(
     seconds: Callable[[], float],
     slots: int,
     pace_of: Callable[[str], Pace],
+    clip_work: Callable[[str], int] | None,
 ) -> tuple[str, int]:
     """The network's size, and how many encoder trials each worker runs."""
 
@@ -193,8 +200,9 @@ def _size_and_rounds(
         rounds = min(rounds, math.ceil(spec.encoders.trials / slots))
     slowest = stage / rounds / _LARGER_SIZE_EPOCHS
     for larger in larger_sizes:
-        # The first test spares timing a size that could not be quick enough.
-        if epoch_seconds(size) > slowest or epoch_seconds(larger) > slowest:
+        # A size that could not be quick enough is not timed, which would take many seconds.
+        growth = _LEAST_TIME_BY_WORK * clip_work(larger) / clip_work(size) if clip_work else 1
+        if epoch_seconds(size) * max(growth, 1) > slowest or epoch_seconds(larger) > slowest:
             break
         size = larger
     return size, rounds

@@ -1,6 +1,7 @@
 """Fits each fold's ridge models in a thread of the driver, while Ray and its workers start."""
 
 import math
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ _DESIGN_CLIPS, _DESCRIBED_CLIPS = 500, 250
 _USUAL_SCALE = 12.0
 # Of the unlabelled clips given to a class, this share keeps the label: the surest ones.
 _GUESSED_SHARE = 0.75
+_SWITCH_SECONDS = 1e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +73,10 @@ class RidgeFitter:
         # No daemon: Python would abort if it exited while PyTorch was at work in one.
         threading.Thread(target=self._fit_all, args=(clips,), name="ridge").start()
 
-    def wait(self, seconds: float) -> None:
+    def wait(self, fold: int, seconds: float) -> None:
+        """For this fold's models, and at most so long for the later folds'."""
         wait(self.folds, max(seconds, 0))
+        wait([self.folds[fold]])
 
     def with_guesses(self, clips: Clips) -> Clips:
         """The workers get the clips once, so any guesses must be in them from the start."""
@@ -87,14 +91,18 @@ class RidgeFitter:
 
     def _fit_all(self, clips: Clips) -> None:
         # More threads would wait for each other beside the workers, and round differently.
-        threads = torch.get_num_threads()
+        threads, interval = torch.get_num_threads(), sys.getswitchinterval()
         torch.set_num_threads(1)
+        # Each of its many small operations gives up Python's lock. At the usual 5 ms to get that
+        # back, it would stand still for as long as another thread imports MLflow.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         for number, future in enumerate(self.folds):
             try:
                 future.set_result(self._fit(clips, number))
             except BaseException as error:
                 future.set_exception(error)
         torch.set_num_threads(threads)
+        sys.setswitchinterval(interval)
 
     def _fit(self, clips: Clips, number: int) -> RidgeFits:
         _stop_at_exit()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from search_spaces.spec import Spec
-from trainables.job import Clips, digest
+from trainables.job import Clips, Job, digest
 from treesearch.data.dataset import Dataset
 from treesearch.data.dominance import DominanceView
 from treesearch.errors import UserError
@@ -31,6 +31,7 @@ from treesearch.search.stages.selection import STACKERS
 from treesearch.search.starting_point import StartingPoint
 from treesearch.search.task import TaskFacts
 from treesearch.search.taxonomy import Taxonomy
+from treesearch.search.voters import network_operations
 from treesearch.workspace import Workspace
 from treesearch.workspace.record import SearchRecord, TreePlan
 from treesearch.workspace.result import Result
@@ -41,7 +42,8 @@ CLOSING_SECONDS, _VOTE_SECONDS = 5.0, 2e-6
 PROBE_STEPS = 200
 # The fit on all the data gets this share of one fold's time.
 _LAST_FIT_SHARE = 0.3
-# Steps are timed once the ridge model has left them the cores, unless that takes this share.
+# No trial begins without its fold's ridge model, so the plan is for the time after it. Steps are
+# timed once later folds' have left them the cores too, unless that takes this share.
 _RIDGE_PATIENCE = 0.15
 _TOLERATED_OVERRUN = 0.05
 # Finding what the nodes rely on takes at most this share of a search's time, and these seconds.
@@ -169,15 +171,19 @@ class TreeSearch:
         closing = CLOSING_SECONDS + _explaining_seconds(record.budget)
         return record.budget - closing - _VOTE_SECONDS * last.test * last.classes
 
+    def _probe(self, size: str) -> Job:
+        return plain_job(self._contexts[0], self._spec.network.sizes[size], PROBE_STEPS)
+
     def _step_seconds(self, size: str) -> float:
-        first = self._contexts[0]
-        job = plain_job(first, self._spec.network.sizes[size], PROBE_STEPS)
-        return first.workers.step_seconds(job)
+        return self._contexts[0].workers.step_seconds(self._probe(size))
+
+    def _clip_work(self, size: str) -> int:
+        return network_operations(self._probe(size).architecture, self._contexts[0].clips.skeleton)
 
     def _plan(self, number: int, record: SearchRecord) -> TreePlan:
         context, folds = self._contexts[number], len(self._contexts)
         if self._ridges:
-            self._ridges.wait(_RIDGE_PATIENCE * record.budget - context.clock.used)
+            self._ridges.wait(number, _RIDGE_PATIENCE * record.budget - context.clock.used)
         return make_plan(
             self._spec,
             context.workload,
@@ -186,6 +192,7 @@ class TreeSearch:
             shares=folds - number + _LAST_FIT_SHARE * self._fits_on_all,
             slots=context.workers.slots,
             step_seconds=self._pace,
+            clip_work=None if "GPU" in context.workers.needs else self._clip_work,
         )
 
     def _explain(self, fold: FinishedFold) -> None:

@@ -87,3 +87,25 @@ def test_the_nodes_share_grows_with_the_budget_and_the_cluster():
         day = (86400, dict.fromkeys(GPU, pace), 64, 50_000)
         assert share(*day, preset="ntu120") > 1 / 3
         assert plan(*day, preset="ntu120").node_networks > 50
+
+
+def test_a_size_whose_work_rules_it_out_is_not_timed():
+    clock, spec, timed = SimpleNamespace(used=15), load_spec("auto"), set()
+    work = Workload(train=320, val=80, test=320, classes=27)
+    clip_work = {
+        name: round(1e9 * CPU[name] / size.batch_size) for name, size in spec.network.sizes.items()
+    }
+
+    def step_seconds(size):
+        timed.add(size)
+        return CPU[size]
+
+    for end in (180, 3600, 36_000):
+        settings = {"clock": clock, "end": end, "shares": 1, "slots": 2}
+        timed.clear()
+        by_timing = make_plan(spec, work, **settings, step_seconds=CPU.get)
+        spared = make_plan(
+            spec, work, **settings, step_seconds=step_seconds, clip_work=clip_work.get
+        )
+        assert spared == by_timing and "paper" not in timed
+        assert ("large" in timed) == (end == 36_000)
