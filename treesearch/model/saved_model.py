@@ -47,6 +47,11 @@ class SavedModel(ABC):
     def main_person(self) -> str:
         """`first` if the order of two people in a clip matters to the model."""
 
+    @property
+    def compares_people(self) -> bool:
+        """Whether that order is itself what it classifies."""
+        return False
+
     @abstractmethod
     def predict(
         self, clips: Sequence[np.ndarray], accuracy: float | None = None

@@ -52,7 +52,7 @@ def is_background(label: str) -> bool:
 
 def has_timeline(checked: CheckedModel) -> bool:
     model = checked.model
-    return bool(checked.training) and model.unit == "clip" and not model.main_person
+    return bool(checked.training) and model.unit == "clip" and not model.compares_people
 
 
 class Segmenter:

@@ -48,13 +48,17 @@ class TreeModel(SavedModel):
     """In a model of format 1: a linear classifier for each node, on the first encoder."""
     body: Layout | None = None
     """The layout that the networks see, if they were first trained on another."""
+    ordered: bool = False
+    """Whether it learned two people in the order of a manifest, and never swapped."""
     device: str = "cpu"
 
     @property
+    def compares_people(self) -> bool:
+        return any(part.architecture.focus == "difference" for part in self.encoders)
+
+    @property
     def main_person(self) -> str:
-        """`first` if the people's order in a clip must be kept, since it is what is classified."""
-        compares = any(part.architecture.focus == "difference" for part in self.encoders)
-        return "first" if compares else ""
+        return "first" if self.ordered or self.compares_people else ""
 
     def predict(
         self, clips: Sequence[np.ndarray], accuracy: float | None = None
@@ -110,6 +114,7 @@ class TreeModel(SavedModel):
             "layout": asdict(self.layout),
             "body": self.body and asdict(self.body),
             "classes": self.classes,
+            "ordered": self.ordered,
             "tree": self.tree.to_nested(),
             "side_names": [self.side_names[split] for split in self.tree.splits()],
             "fusion": asdict(self.fusion),
@@ -139,6 +144,7 @@ class TreeModel(SavedModel):
             classes=tuple(facts["classes"]),
             layout=Layout.from_dict(facts["layout"]),
             body=facts["body"] and Layout.from_dict(facts["body"]),
+            ordered=facts.get("ordered", False),
             tree=tree,
             side_names=dict(zip(tree.splits(), facts["side_names"], strict=True)),
             fusion=Fusion(**facts["fusion"]),

@@ -1,10 +1,12 @@
 """Saves a search's final tree, and the files that go with it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from treesearch.data.dataset import Dataset
+from treesearch.data.dominance import has_roles
 from treesearch.data.layout import Layout
 from treesearch.evaluation.metrics import some_of
 from treesearch.model.network_part import NetworkPart
@@ -55,10 +57,15 @@ def save_tree(
     trained_on: np.ndarray,
     scored: np.ndarray,
     body: Layout | None = None,
+    swapped: bool = True,
 ) -> None:
-    """With a sample for `promote` to check it against. The arrays are clips of the selection."""
+    """With a sample for `promote` to check it against. The arrays are clips of the selection.
+
+    `swapped` says whether two people were learned in either order.
+    """
     candidate, dataset = choice.candidate, selection.dataset
-    model = tree_model(choice, dataset, taxonomy, body)
+    ordered = not swapped and bool((has_roles(dataset) & (dataset.people_per_clip == 2)).any())
+    model = replace(tree_model(choice, dataset, taxonomy, body), ordered=ordered)
     model.save(results / "model")
     save_range(dataset, selection.rows[trained_on], results / "model")
     some = some_of(selection.labels[scored])

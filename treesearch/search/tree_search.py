@@ -226,6 +226,7 @@ class TreeSearch:
             trained_on=context.clips.subsets[train],
             scored=context.clips.subsets[context.subsets.test],
             body=self._body,
+            swapped=self._spec.recipe.swap_people,
         )
 
 

@@ -24,7 +24,9 @@ def by_height(clips, accuracy=None):
 
 @pytest.fixture
 def segmenter():
-    model = SimpleNamespace(classes=tuple(LENGTHS), unit="clip", main_person="", predict=by_height)
+    model = SimpleNamespace(
+        classes=tuple(LENGTHS), unit="clip", compares_people=False, predict=by_height
+    )
     return Segmenter(CheckedModel(model, SimpleNamespace(class_frames=LENGTHS), check=False))
 
 
