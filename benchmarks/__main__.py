@@ -11,6 +11,7 @@ NAMES = (
     "dominance",
     "gait",
     "importing",
+    "operators",
     "portfolio",
     "predict",
     "scale",

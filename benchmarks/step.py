@@ -103,7 +103,11 @@ def clips_per_second(side: str, case: Case) -> float:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     # The host waits for a GPU only at the end of a run of steps, as in a training.
     steps = 20 if device.type == "cuda" else 1
-    work = _product(case, device, steps) if side == "product" else _peer(side, case, device, steps)
+    work = (
+        product_steps(case, device, steps)
+        if side == "product"
+        else _peer(side, case, device, steps)
+    )
     return _BATCH * steps / median_seconds(work, _SECONDS_A_CASE)
 
 
@@ -112,7 +116,7 @@ def _keypoints(case: Case) -> np.ndarray:
     return np.random.default_rng(0).normal(size=shape).astype(np.float16)
 
 
-def _product(case: Case, device: torch.device, steps: int) -> Callable[[], object]:
+def product_steps(case: Case, device: torch.device, steps: int) -> Callable[[], object]:
     """The search's own loop: drawing a batch, augmentation, the passes, Muon and AdamW."""
     rows = np.arange(_CLIPS)
     clips = Clips(
