@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 from collections import Counter
 from typing import Any
 
@@ -41,8 +42,10 @@ def _shares(case: Case, limit: float) -> dict[str, Any]:
     seconds = median_seconds(step, _SECONDS)
     steps = max(1, int(_SECONDS / seconds))
     with profile(activities=[ProfilerActivity.CPU], with_flops=True) as profiled:
+        start = time.perf_counter()
         for _ in range(steps):
             step()
+        whole = time.perf_counter() - start
     spent, operations = Counter[str](), 0
     for event in profiled.key_averages():
         name = event.key.removeprefix("aten::")
@@ -50,8 +53,8 @@ def _shares(case: Case, limit: float) -> dict[str, Any]:
         if kind and name != event.key:
             spent[kind] += event.self_cpu_time_total
             operations += event.flops * (kind == "products")
-    shares = {kind: own / 1e6 / steps / seconds for kind, own in spent.most_common()}
-    rate = operations / steps / (shares["products"] * seconds)
+    shares = {kind: own / 1e6 / whole for kind, own in spent.most_common()}
+    rate = operations / (shares["products"] * whole)
     return {
         "milliseconds": round(1000 * seconds, 1),
         "shares": {kind: round(share, 2) for kind, share in shares.items()},
