@@ -30,6 +30,9 @@ _PADDED_FRAMES = 300
 _MEASURE = """
 import json, re, resource, sys, time
 from treesearch.api.datasets import import_dataset
+from treesearch.data.near_copies import NearCopyFinder
+if sys.argv[4:]:
+    NearCopyFinder.add = lambda *_: None
 start = time.perf_counter()
 clips = import_dataset(sys.argv[1], sys.argv[2], name="scale", workspace=sys.argv[3])["clips"]
 own, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
@@ -148,7 +151,9 @@ def _write_pickle(folder: Path, clips: list[np.ndarray], count: int) -> Path:
 def _import(format: str, source: Path, folder: Path) -> dict[str, Any]:
     """Import in a process of its own, so that its peak memory is its own; then read it back."""
     command = [sys.executable, "-c", _MEASURE, format, str(source), str(folder / "workspace")]
-    result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    result = json.loads(subprocess.check_output(command))
+    plain = json.loads(subprocess.check_output([*command[:-1], str(folder / "plain"), "plain"]))
+    result["cpu_seconds_without_near_copies"] = plain["cpu_seconds"]
     start = time.process_time()
     dataset = open_dataset("scale", folder / "workspace")
     frames = sum(len(clip) for clip in dataset.iter_keypoints())
