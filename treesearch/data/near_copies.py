@@ -6,6 +6,7 @@ shapes proposes a few partners for each clip, and only those are compared joint 
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from typing import IO
 
@@ -177,15 +178,30 @@ def _copy_difference(ours: np.ndarray, theirs: np.ndarray) -> float | None:
     if jittered or total < _CLOSE * motion:
         return total / motion
     # Rounding to a step adds step² / 12, and for a joint at rest that lasts.
-    step = max(_step(ours) * np.linalg.norm(linear_map, 2), _step(theirs))
-    return total / motion if total < 1.25 * seen.mean() * step**2 / 12 else None
+    # One frame shows a grid no finer than all do, and mostly settles it at a fraction of the work.
+    stretch, allowed = np.linalg.norm(linear_map, 2), 1.25 * seen.mean() / 12
+    for frames in (slice(1), slice(None)):
+        if total >= allowed * max(_step(ours[frames]) * stretch, _step(theirs[frames])) ** 2:
+            return None
+    return total / motion
 
 
 def _centred(points: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Each body about its own middle in each frame, with zeros for what was not seen."""
+    if seen.all():
+        flat = points.reshape(-1, math.prod(points.shape[2:])).astype(np.float64)
+        means, repeated = _averaging(*points.shape[2:])
+        return (flat - flat @ means @ repeated).reshape(points.shape)
     filled = np.where(seen, points, 0).astype(np.float64)
     shares = seen / np.maximum(seen.sum(axis=2, keepdims=True), 1)
     return (filled - shares.swapaxes(2, 3) @ filled) * seen
+
+
+@cache
+def _averaging(joints: int, axes: int) -> tuple[np.ndarray, np.ndarray]:
+    """From a flat pose to its middle, and back. NumPy is slow along a last axis of three."""
+    repeated = np.tile(np.eye(axes), joints)
+    return repeated.T / joints, repeated
 
 
 def _energies(difference: np.ndarray) -> tuple[float, float]:
@@ -195,10 +211,14 @@ def _energies(difference: np.ndarray) -> tuple[float, float]:
 
 
 def _shared_motion(ours: np.ndarray, theirs: np.ndarray) -> float:
-    return float(np.vdot(ours - ours.mean(axis=0), theirs - theirs.mean(axis=0))) / ours.size
+    return float(np.vdot(_motion(ours), _motion(theirs))) / ours.size
+
+
+def _motion(series: np.ndarray) -> np.ndarray:
+    return series - np.add.reduce(series) / len(series)
 
 
 def _step(points: np.ndarray) -> float:
     """The grid that the values lie on, which is next to nothing if they were not rounded."""
     gaps = np.diff(np.unique(points[~np.isnan(points)]))
-    return float(gaps.min()) if len(gaps) else 0.0
+    return float(gaps.min()) if len(gaps) else math.inf
