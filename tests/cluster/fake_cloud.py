@@ -15,6 +15,7 @@ from ray.autoscaler._private.fake_multi_node import node_provider
 
 from treesearch.cluster.embedded import head_variables
 
+IDLE_SECONDS = 3
 STORE_BYTES = 80 * 2**20
 STAGES = ("setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
 
@@ -32,7 +33,7 @@ def autoscaled_cluster(head_cpus, machine, most):
     config = {
         "cluster_name": "fake",
         "max_workers": most,
-        "idle_timeout_minutes": 0.05,
+        "idle_timeout_minutes": IDLE_SECONDS / 60,
         "head_node_type": node_provider.FAKE_HEAD_NODE_TYPE,
         "available_node_types": {
             name: {"resources": resources, "node_config": {}, "max_workers": count}

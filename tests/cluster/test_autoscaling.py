@@ -6,12 +6,13 @@ from contextlib import closing
 
 import ray
 from bodies import toy_clips, toy_job
-from fake_cloud import autoscaled_cluster
+from fake_cloud import IDLE_SECONDS, autoscaled_cluster
 from ray._private import ray_constants
 
 from search_spaces.spec import ResourcesSection
 from treesearch.cluster import autoscaling
 from treesearch.cluster.capacity import machines
+from treesearch.cluster.checks import check_machines
 from treesearch.cluster.connection import connected_ray
 from treesearch.cluster.network_store import NetworkStore
 from treesearch.cluster.workers import Workers
@@ -45,10 +46,14 @@ def test_a_cluster_grows_from_zero_and_shrinks_to_what_is_kept(tmp_path, monkeyp
         variables(settings),
         connected_ray(address) as scratch,
     ):
-        autoscaling.grow(wanted.model_copy(update={"cpus": 2}), LARGE, math.inf)
-        assert len(machines()) == 1
-        autoscaling.grow(wanted, LARGE, math.inf)
-        with closing(Workers(toy_clips(), store, Ledger(), wanted, scratch)) as workers:
+        with autoscaling.grown(wanted.model_copy(update={"cpus": 2}), LARGE, math.inf):
+            assert len(machines()) == 1
+        with autoscaling.grown(wanted, LARGE, math.inf):
+            time.sleep(2 * IDLE_SECONDS)
+            check_machines(store.files, store.checkpoints)
+            assert gpus() == 2
+            workers = Workers(toy_clips(), store, Ledger(), wanted, scratch)
+        with closing(workers):
             assert workers.slots == gpus() == 2 and "GPU" in workers.needs
             workers.step_seconds(toy_job())
             workers.keep_only(1)

@@ -9,7 +9,8 @@ import secrets
 import sys
 import threading
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 from ray.autoscaler.v2.utils import is_autoscaler_v2
@@ -63,35 +64,44 @@ def is_autoscaled() -> bool:
     )
 
 
-def grow(wanted: ResourcesSection, data_bytes: int, patience: float) -> None:
+@contextmanager
+def grown(wanted: ResourcesSection, data_bytes: int, patience: float) -> Iterator[None]:
     """Bring an autoscaled cluster to `wanted.workers`, or else to its greatest size, with GPUs if
-    it can have any. After the first machine, the others are awaited for `patience` seconds."""
-    if not is_autoscaled():
-        return
-    print("Asking the cluster's autoscaler for machines.", file=sys.stderr)
-    for with_gpus in (True, False) if wanted.gpus is None else (True,):
-        if _grown(wanted, needs_of(wanted, data_bytes, with_gpus), patience):
-            return
+    it can have any. After the first machine, the others are awaited for `patience` seconds.
+
+    The machines are held until the block ends, or the autoscaler would take them back as idle.
+    """
+    if is_autoscaled():
+        print("Asking the cluster's autoscaler for machines.", file=sys.stderr)
+        for with_gpus in (True, False) if wanted.gpus is None else (True,):
+            needs = needs_of(wanted, data_bytes, with_gpus)
+            with closing(Demand(needs)) as demand:
+                if count := _workers_given(wanted, needs, demand, patience):
+                    demand.hold(count)
+                    yield
+                    return
+    yield
 
 
-def _grown(wanted: ResourcesSection, needs: Resources, patience: float) -> bool:
-    """False if the cluster can have no machine for such a worker."""
+def _workers_given(
+    wanted: ResourcesSection, needs: Resources, demand: Demand, patience: float
+) -> int:
+    """0 if the cluster can have no machine for such a worker."""
     most, count = wanted.workers or math.inf, 0
     deadline = time.monotonic() + LONGEST_WITHOUT_MACHINES
-    with closing(Demand(needs)) as demand:
-        while True:
-            # In this order, a machine that has just stopped pending is counted.
-            exhausted = _is_exhausted(needs)
-            before, count = count, worker_count(wanted, needs, machines())
-            if count and not before:
-                deadline = time.monotonic() + patience
-            late = time.monotonic() > deadline
-            if late and not count:
-                raise UserError(f"{NO_MACHINE} `ray status` shows what its autoscaler waits for.")
-            if exhausted or late or count >= most:
-                return bool(count)
-            demand.hold(int(min(most, count + _MOST_UNMET)))
-            time.sleep(_POLL_SECONDS)
+    while True:
+        # In this order, a machine that has just stopped pending is counted.
+        exhausted = _is_exhausted(needs)
+        before, count = count, worker_count(wanted, needs, machines())
+        if count and not before:
+            deadline = time.monotonic() + patience
+        late = time.monotonic() > deadline
+        if late and not count:
+            raise UserError(f"{NO_MACHINE} `ray status` shows what its autoscaler waits for.")
+        if exhausted or late or count >= most:
+            return count
+        demand.hold(int(min(most, count + _MOST_UNMET)))
+        time.sleep(_POLL_SECONDS)
 
 
 def _is_exhausted(needs: Resources) -> bool:

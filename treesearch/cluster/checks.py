@@ -30,7 +30,12 @@ def check_machines(files: Storage, folder: str) -> None:
     try:
         asked = [_ask(n, files, question, path) for n, path in zip(nodes, answers, strict=True)]
         for node, path, reply in zip(nodes, answers, asked, strict=True):
-            _check(f"The machine {node['NodeManagerAddress']}", files, path, reply)
+            try:
+                _check(f"The machine {node['NodeManagerAddress']}", files, path, reply)
+            except UserError:
+                # One that was taken back meanwhile will not be asked to work.
+                if any(n["Alive"] and n["NodeID"] == node["NodeID"] for n in ray.nodes()):
+                    raise
     finally:
         for path in (question, *answers):
             files.delete(path)

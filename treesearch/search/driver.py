@@ -4,7 +4,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -14,7 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from search_spaces.studies import open_storage, requeue_running
 from trainables.job import Clips
-from treesearch.cluster.autoscaling import grow
+from treesearch.cluster.autoscaling import grown
 from treesearch.cluster.checks import check_machines
 from treesearch.cluster.connection import connected_ray
 from treesearch.cluster.network_store import NetworkStore
@@ -118,12 +118,12 @@ class Driver:
     def _started_workers(self, clips: Clips, dry_run: bool) -> Iterator[Workers]:
         address, ledger = self._workspace.address, self._record.ledger
         with connected_ray(address) as scratch:
-            if address:
-                patience = min(_GROWTH_SHARE * self._record.budget, _LONGEST_GROWTH_SECONDS)
-                wanted = self._spec.resources.model_copy(update={"workers": 1} if dry_run else {})
-                grow(wanted, clips.keypoints.nbytes, patience)
-                check_machines(self._store.files, self._store.checkpoints)
-            workers = Workers(clips, self._store, ledger, self._spec.resources, scratch)
+            patience = min(_GROWTH_SHARE * self._record.budget, _LONGEST_GROWTH_SECONDS)
+            wanted = self._spec.resources.model_copy(update={"workers": 1} if dry_run else {})
+            with grown(wanted, clips.keypoints.nbytes, patience) if address else nullcontext():
+                if address:
+                    check_machines(self._store.files, self._store.checkpoints)
+                workers = Workers(clips, self._store, ledger, self._spec.resources, scratch)
             with closing(workers):
                 try:
                     self._workers = workers
