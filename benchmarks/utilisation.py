@@ -1,6 +1,8 @@
 """The share of its time that a search keeps workers busy, and what many trials cost its driver."""
 
 import argparse
+import socket
+import sqlite3
 import tempfile
 import time
 from contextlib import closing
@@ -92,7 +94,39 @@ def _answers(workspace: Path, count: int) -> dict[str, Any]:
     (folder.results(result.number) / REPORT).unlink()
     commands = {"status": "status", "report_drawn_anew": "report", "report": "report"}
     seconds = {name: timed(workspace, command, "long")[1] for name, command in commands.items()}
-    return {"trials": count} | seconds
+    _copy_a_run(folder.workspace.database, count)
+    return {"trials": count} | seconds | _leaderboard(workspace)
+
+
+def _copy_a_run(database: Path, count: int) -> None:
+    """An encoder's. MLflow's own client would take half an hour over them."""
+    with closing(sqlite3.connect(database)) as db, db:
+        query = "SELECT run_uuid FROM tags WHERE key = 'kind' AND value = 'encoder'"
+        original = db.execute(query).fetchone()
+        db.execute("CREATE TEMP TABLE copies (id)")
+        db.executemany("INSERT INTO copies VALUES (?)", zip(_made_up_keys(count), strict=True))
+        for table in ("runs", "tags", "params", "metrics", "latest_metrics"):
+            names = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+            own = ", ".join("copies.id" if n == "run_uuid" else f"{table}.{n}" for n in names)
+            rows = f"SELECT {own} FROM copies, {table} WHERE run_uuid = ?"
+            db.execute(f"INSERT INTO {table} {rows}", original)
+
+
+def _leaderboard(workspace: Path) -> dict[str, float]:
+    """Seconds until `ui` has its address, and then for the runs that its first page asks for."""
+    # After treesearch, which turns its telemetry off.
+    from mlflow import MlflowClient
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    began = time.perf_counter()
+    with treesearch.ui(port=port, workspace=workspace) as page:
+        up = time.perf_counter()
+        server, _, path = page.partition("/#/experiments/")
+        assert MlflowClient(server).search_runs(
+            [path.partition("/")[0]], "tags.kind = 'search'", order_by=["metrics.`val/log_loss`"]
+        )
+        return {"ui_start": round(up - began, 1), "ui_page": round(time.perf_counter() - up, 1)}
 
 
 def _made_up_keys(count: int) -> dict[str, str]:
