@@ -1,12 +1,11 @@
 """The work that a model does. It is counted and not timed, so no machine's load changes it."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils.flop_counter import flop_registry
 
 # On a CPU, writing one value takes about as long as this many operations of a matrix product,
 # and the eigenvectors of a small n x n matrix as long as this many times n³.
@@ -22,36 +21,33 @@ def operations(work: Callable[[], object]) -> int:
 
 
 class _Counter(TorchDispatchMode):
-    """By the formulas of `FlopCounterMode`, which would import the compiler, in over a second."""
+    """`FlopCounterMode` would import the compiler and Triton, at a cost of seconds."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.total = 0
-        self._formulas = flop_registry | {torch.ops.aten._linalg_eigh: _eigenvectors}
-        if hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-            self._formulas[torch.ops.mkldnn._linear_pointwise] = _linear
+    total = 0
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        formula, kwargs = self._formulas.get(func.overloadpacket), kwargs or {}
-        if not formula:
-            with self:
-                if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
-                    return result
-        result = func(*args, **kwargs)
-        if formula:
-            self.total += formula(*args, **kwargs, out_val=result)
+        with self:
+            if (result := func.decompose(*args, **kwargs or {})) is not NotImplemented:
+                return result
+        result = func(*args, **kwargs or {})
+        self.total += _arithmetic(func.overloadpacket.__name__, args, result)
         if isinstance(result, Tensor) and not func.is_view:
             self.total += _WRITE_OPERATIONS * result.numel()
         return result
 
 
-def _eigenvectors(matrices: Tensor, *_: Any, **__: Any) -> int:
-    return _EIGENVECTOR_OPERATIONS * matrices.numel() * matrices.shape[-1]
-
-
-def _linear(inputs: Tensor, weight: Tensor, *_: Any, **__: Any) -> int:
-    return 2 * inputs.numel() * len(weight)
+def _arithmetic(operator: str, args: Any, result: Any) -> int:
+    match operator:
+        case "mm" | "bmm" | "_linear_pointwise":
+            return 2 * result.numel() * args[0].shape[-1]
+        case "addmm" | "baddbmm":
+            return 2 * result.numel() * args[1].shape[-1]
+        case "convolution":
+            return 2 * result.numel() * math.prod(args[1].shape[1:])
+        case "_linalg_eigh":
+            return _EIGENVECTOR_OPERATIONS * args[0].numel() * args[0].shape[-1]
+    return 0

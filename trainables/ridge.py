@@ -1,8 +1,9 @@
 """Ridge regression on fixed descriptors: a voter that is fitted in seconds, in closed form."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,6 +22,9 @@ _PENALTY = 0.03
 _OFFSET = 0.3
 _RARE_CLASS_POWER = 0.4
 _BATCH_CLIPS, _GRAM_ROWS = 256, 512
+
+Spread = Callable[..., Iterable[Any]]
+"""`map`, or that of a pool of threads. The parts are the same, so neither rounds differently."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,15 @@ class Ridge:
         tensors = {**self.descriptors.arrays, "weight": self.weight, "bias": self.bias}
         return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
 
-    def logits(self, clips: Tensor, rows: np.ndarray | None = None) -> np.ndarray:
+    def logits(
+        self, clips: Tensor, rows: np.ndarray | None = None, spread: Spread = map
+    ) -> np.ndarray:
         """Of stored `clips`, or of those `rows`."""
         chosen = torch.arange(len(clips)) if rows is None else torch.tensor(rows)
-        batches = (clips[some].to(self.bias.device) for some in chosen.split(_BATCH_CLIPS))
-        return torch.cat(list(map(self, batches))).cpu().numpy()
+        parts = spread(
+            lambda some: self(clips[some].to(self.bias.device)), chosen.split(_BATCH_CLIPS)
+        )
+        return torch.cat(list(parts)).cpu().numpy()
 
     def __call__(self, clips: Tensor) -> Tensor:
         return self.descriptors(resampled(clips)) @ self._full_weight + self.bias
@@ -67,7 +75,13 @@ class RidgeProblem:
     """
 
     def __init__(
-        self, descriptors: Descriptors, clips: Tensor, views: int, mirrored: bool, swapped: bool
+        self,
+        descriptors: Descriptors,
+        clips: Tensor,
+        views: int,
+        mirrored: bool,
+        swapped: bool,
+        spread: Spread = map,
     ) -> None:
         def view(number: int) -> Tensor:
             own = resampled(clips, *CROPS[number])
@@ -75,9 +89,13 @@ class RidgeProblem:
             return swap_people(own, torch.full((len(own),), swapped and number in (1, 2)))
 
         self._descriptors, self._views = descriptors, views
-        self._features = descriptors(torch.cat([view(number) for number in range(views)]))
-        self._gram = _gram_of(self._features) + _OFFSET
+        every = torch.cat([view(number) for number in range(views)])
+        self._features = torch.empty(len(every), len(descriptors.arrays["center"]))
+        parts = every.split(_BATCH_CLIPS), self._features.split(_BATCH_CLIPS)
+        list(spread(lambda some, place: place.copy_(descriptors(some)), *parts))
+        self._gram = _gram_of(self._features, spread).add_(_OFFSET)
         """Between all views of all clips. The clips themselves come first."""
+        self._factored: tuple[np.ndarray, Tensor] | None = None
 
     def fitted(self, labels: np.ndarray, classes: int, scale: float) -> Ridge:
         rows, factor, targets = self._system(labels, classes)
@@ -100,10 +118,12 @@ class RidgeProblem:
     def _system(self, labels: np.ndarray, classes: int) -> tuple[np.ndarray, Tensor, Tensor]:
         of_rows = np.tile(labels, self._views)
         rows = np.flatnonzero(of_rows >= 0)
-        places = torch.from_numpy(rows)
-        gram = self._gram.index_select(0, places).index_select(1, places)
-        gram.diagonal().add_(_PENALTY * self._views)
-        return rows, torch.linalg.cholesky(gram), _targets(of_rows[rows], classes)
+        if not (self._factored and np.array_equal(self._factored[0], rows)):
+            places = torch.from_numpy(rows)
+            gram = self._gram.index_select(0, places).index_select(1, places)
+            gram.diagonal().add_(_PENALTY * self._views)
+            self._factored = rows, torch.linalg.cholesky(gram)
+        return rows, self._factored[1], _targets(of_rows[rows], classes)
 
 
 def _targets(labels: np.ndarray, classes: int) -> Tensor:
@@ -115,11 +135,14 @@ def _targets(labels: np.ndarray, classes: int) -> Tensor:
     return targets - targets.mean(dim=1, keepdim=True)
 
 
-def _gram_of(features: Tensor) -> Tensor:
+def _gram_of(features: Tensor, spread: Spread) -> Tensor:
     """It is symmetric, so half of it is worked out."""
     gram = torch.empty(len(features), len(features))
-    for start in range(0, len(features), _GRAM_ROWS):
+
+    def fill(start: int) -> None:
         band = slice(start, start + _GRAM_ROWS)
         gram[band, start:] = product(features[band], features[start:].T)
         gram[band.stop :, band] = gram[band, band.stop :].T
+
+    list(spread(fill, range(0, len(features), _GRAM_ROWS)))
     return gram

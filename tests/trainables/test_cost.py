@@ -20,6 +20,6 @@ def test_counting_does_not_import_the_compiler():
     program = (
         "import sys, torch; from trainables.cost import operations;"
         "operations(lambda: torch.ones(2, 2) @ torch.ones(2, 2));"
-        "sys.exit('torch._dynamo' in sys.modules)"
+        "sys.exit('torch._dynamo' in sys.modules or 'triton' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -1,11 +1,12 @@
 """Fits each fold's ridge models in a thread of the driver, while Ray and its workers start."""
 
 import math
+import os
 import sys
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,6 +27,8 @@ _USUAL_SCALE = 12.0
 # Of the unlabelled clips given to a class, this share keeps the label: the surest ones.
 _GUESSED_SHARE = 0.75
 _SWITCH_SECONDS = 1e-4
+# More would mostly wait for Python's lock.
+_MOST_THREADS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +73,8 @@ class RidgeFitter:
         self._selection, self._subsets, self._fit_on_all = selection, subsets, fit_on_all
         self._mirrored = spec.recipe.mirror
         self._swapped, self._classes = spec.recipe.swap_people, len(selection.classes)
+        cores = min(os.process_cpu_count() or 1, _MOST_THREADS)
+        self._pool = ThreadPoolExecutor(cores, "ridge", torch.set_num_threads, (1,))
         # No daemon: Python would abort if it exited while PyTorch was at work in one.
         threading.Thread(target=self._fit_all, args=(clips,), name="ridge").start()
 
@@ -90,7 +95,7 @@ class RidgeFitter:
         )
 
     def _fit_all(self, clips: Clips) -> None:
-        # More threads would wait for each other beside the workers, and round differently.
+        # Threads within one operation would wait for each other, and round by their number.
         threads, interval = torch.get_num_threads(), sys.getswitchinterval()
         torch.set_num_threads(1)
         # Each of its many small operations gives up Python's lock. At the usual 5 ms to get that
@@ -101,6 +106,7 @@ class RidgeFitter:
                 future.set_result(self._fit(clips, number))
             except BaseException as error:
                 future.set_exception(error)
+        self._pool.shutdown()
         torch.set_num_threads(threads)
         sys.setswitchinterval(interval)
 
@@ -118,15 +124,15 @@ class RidgeFitter:
             _stop_at_exit()
             rows = _capped(clips.subsets[subset], labels, _MOST_ROWS)
             views = min(max(_MOST_ROWS // len(rows), 1), len(CROPS))
-            return rows, RidgeProblem(descriptors, keypoints[rows], views, mirrored, self._swapped)
+            return rows, self._problem(descriptors, keypoints[rows], views, mirrored)
 
         rows, problem = problem_of(names.train_and_val)
         scores = _USUAL_SCALE * problem.left_out(labels[rows], self._classes, _units(groups[rows]))
         sharpness = 1 / flat_temperature(scores, labels[rows])
         trained, scale = np.isin(rows, clips.subsets[names.train]), _USUAL_SCALE * sharpness
         models = {
-            names.train: problem.fitted(np.where(trained, labels[rows], -1), self._classes, scale),
             names.train_and_val: problem.fitted(labels[rows], self._classes, scale),
+            names.train: problem.fitted(np.where(trained, labels[rows], -1), self._classes, scale),
         }
         seconds = (time.monotonic() - began) / len(models)
         if self._fit_on_all and number == len(self.folds) - 1:
@@ -139,12 +145,18 @@ class RidgeFitter:
             _stop_at_exit()
             refit = name != names.train
             scored = clips.subsets[names.test if refit else names.val]
-            fits[name] = RidgeFit(model, model.logits(keypoints, scored), seconds)
+            fits[name] = RidgeFit(model, model.logits(keypoints, scored, self._pool.map), seconds)
             free = (selection.unlabelled_in_refit if refit else selection.unlabelled)[number]
             if len(free := np.searchsorted(selection.rows, free)):
-                guesses[name] = _guesses(clips, name, free, model.logits(keypoints, free))
+                logits = model.logits(keypoints, free, self._pool.map)
+                guesses[name] = _guesses(clips, name, free, logits)
         cross_fitted = sharpness * scores[trained], labels[rows[trained]]
         return RidgeFits(fits=fits, guesses=guesses, cross_fitted=cross_fitted, mirrored=mirrored)
+
+    def _problem(
+        self, descriptors: Descriptors, clips: torch.Tensor, views: int, mirrored: bool
+    ) -> RidgeProblem:
+        return RidgeProblem(descriptors, clips, views, mirrored, self._swapped, self._pool.map)
 
     def _design(self, clips: Clips, names: Subsets) -> tuple[Descriptors, bool]:
         """The descriptors, and whether mirror images are learned, as left-out subjects favour.
@@ -159,7 +171,7 @@ class RidgeFitter:
 
         def loss(descriptors: Descriptors, mirrored: bool) -> float:
             _stop_at_exit()
-            problem = RidgeProblem(descriptors, keypoints[rows], 2, mirrored, self._swapped)
+            problem = self._problem(descriptors, keypoints[rows], 2, mirrored)
             scores = _USUAL_SCALE * problem.left_out(labels, self._classes, units)
             return float(calibrated_losses(scores, labels).mean())
 
