@@ -1,8 +1,8 @@
 """Seconds that each command takes on a workspace with a finished search: on the command line, and
 as a function in a program that has called it once before.
 
-`accuracy --workspace` makes a small one, and `scale --workspace` one of NTU's size. A model named
-`timing` is registered in it.
+`accuracy --workspace` makes a small one, and `scale --workspace` one of NTU's size. Models named
+`timing` are registered in it, so run this once on a workspace.
 """
 
 import argparse
@@ -61,6 +61,9 @@ def _commands(name: str, data: str, scratch: Path) -> dict[str, Command]:
     clips, long, numbers = scratch / "clips.csv", scratch / "long.npy", count()
     planned: dict[str, Any] = {"data": data, "budget": "1h", "dry_run": True}
 
+    def promote(workspace: Path) -> object:
+        return treesearch.promote(name, model=f"{_MODEL}{next(numbers)}", workspace=workspace)
+
     def export(onnx: bool, workspace: Path) -> object:
         out = scratch / f"exported{next(numbers)}"
         return treesearch.export(_URI, out=out, onnx=onnx, workspace=workspace)
@@ -79,7 +82,7 @@ def _commands(name: str, data: str, scratch: Path) -> dict[str, Command]:
         ),
         "promote": (
             ("promote", name, "--model", _MODEL),
-            partial(treesearch.promote, name, model=_MODEL),
+            promote,
         ),
         "predict": (
             ("predict", _URI, "manifest", clips),
