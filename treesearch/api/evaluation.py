@@ -120,7 +120,7 @@ def _trained_on(
     clips = compress(dataset.iter_keypoints(), np.isin(np.arange(len(dataset)), rows))
     for row, keypoints in zip(rows, clips, strict=True):
         copies.add(keypoints, dataset.classes[dataset.labels[row]])
-    groups = (group for group in copies.groups() if max(group) >= len(added))
+    groups = (group for group in copies.groups(len(added)) if max(group) >= len(added))
     return {added[clip] for group in groups for clip in group if clip < len(added)}
 
 

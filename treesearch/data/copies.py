@@ -1,5 +1,6 @@
 """Finding clips that are, or overlap, the same recording."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -54,10 +55,16 @@ class CopyFinder:
         self._near.add(keypoints)
         self._labels.append(label)
 
-    def groups(self) -> list[list[int]]:
-        """The groups of two or more clips, by the order in which the clips were added."""
+    def groups(self, first: float = math.inf) -> list[list[int]]:
+        """The groups of two or more clips, by the order in which the clips were added.
+
+        With `first`, the clips after so many may be left uncompared with each other.
+        """
         component = self._exact.components()
-        links = np.array(list(self._near.links()), np.int64).reshape(-1, 3)
+        found = list(self._near.links(first))
+        if first < len(self._labels) and not all(same for *_, same in found):
+            found = list(self._near.links())  # Whether such a link counts depends on its class.
+        links = np.array(found, np.int64).reshape(-1, 3)
         certain = links[:, 2] == 1
         component = _joined(component, links[certain, :2])
         likely = links[~certain, :2]

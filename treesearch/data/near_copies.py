@@ -59,8 +59,11 @@ class NearCopyFinder:
             self._probes += _windows(shapes, _probe_frames(frames)).tobytes()
             self._scratch.write(shapes.tobytes() + points.tobytes())
 
-    def links(self) -> Iterator[tuple[int, int, bool]]:
-        """Pairs of copies, and whether they are the same but for position, scale and mirroring."""
+    def links(self, first: float = math.inf) -> Iterator[tuple[int, int, bool]]:
+        """Pairs of copies, and whether they are the same but for position, scale and mirroring.
+
+        Only those in which one clip is among the `first` that were added.
+        """
         lengths = np.array([frames for _, frames, _ in self._places], int)
         if len(clips := np.flatnonzero(lengths)) < 2:
             return
@@ -74,12 +77,16 @@ class NearCopyFinder:
             # would take nearly quadratic time.
             distances, probes = tree.query(_windows(shapes, starts), _NEIGHBOURS, eps=5)
             others, shifts = owners[probes], starts[:, None] - frames[probes]
+            if clip >= first and others.min() >= first:
+                continue
             shared = np.minimum(len(shapes) - shifts.clip(0), lengths[others] + shifts.clip(max=0))
             usable = (others != clip) & (shared >= _FEWEST_FRAMES)
             pairs = np.stack([others[usable], shifts[usable]], 1)[distances[usable].argsort()]
             proposals = list(dict.fromkeys(map(tuple, pairs.tolist())))
             count = _PROPOSALS + len(shapes) // _FRAMES_PER_PROPOSAL
             for other, shift in self._likeliest(shapes, proposals[:count]):
+                if min(clip, other) >= first:
+                    continue
                 if (difference := self._difference(clip, other, shift)) is not None:
                     yield clip, other, difference < _SAME
 

@@ -83,3 +83,16 @@ def test_short_clips_and_swapped_people_are_found(person):
         [0, 2],
         [1, 3],
     ]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"), [(lambda clip: clip * 2, [[0, 2]]), (jittered, [[0, 2], [3, 4]])]
+)
+def test_later_clips_are_compared_with_each_other_only_if_that_may_matter(
+    person, change, expected
+):
+    clips = [change(person(0)), person(1), person(0), person(2), person(2) * 3]
+    with copies.CopyFinder(NTU25) as finder:
+        for clip in clips:
+            finder.add(clip[:, None].astype("f4"))
+        assert finder.groups(first=2) == expected
